@@ -1,0 +1,1 @@
+"""Runs TensorFlow 1.x graph programs on JAX and XLA."""

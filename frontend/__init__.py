@@ -1,0 +1,1 @@
+"""Builds graphs. Runs nothing, and imports no JAX."""

@@ -1,0 +1,1 @@
+"""Session and all that holds state."""

@@ -1,0 +1,1 @@
+"""The place for descriptions of TPU generations."""
