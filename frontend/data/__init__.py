@@ -1,0 +1,1 @@
+"""Builds input pipelines."""
