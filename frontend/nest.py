@@ -384,7 +384,7 @@ def flatten_dict_items(dictionary: Mapping[Any, Any]) -> dict[Any, Any]:
 def get_traverse_shallow_structure(
     traverse_fn: Callable[[Any], Any], structure: Any, expand_composites: bool = False
 ) -> Any:
-    """Build a shallow tree of bools, going down wherever `traverse_fn` says so (as one bool, or per child)."""
+    """Build a shallow tree of bools, going down where `traverse_fn` says so (one bool, or one per child)."""
     nesting, answer = _nesting(expand_composites), traverse_fn(structure)
     if isinstance(answer, bool):
         if not answer or not nesting.is_node(structure):
