@@ -66,7 +66,7 @@ class FileIO:
         return contents if self._binary else contents.decode()
 
     def readline(self) -> Any:
-        """Read through the next newline. As in TensorFlow, all carriage returns are dropped, in both modes."""
+        """Read through the next newline. As in TensorFlow, both modes drop every carriage return."""
         try:
             line = self._reader().readline().replace(b"\r", b"")
         except OSError as error:

@@ -136,7 +136,8 @@ class PendingFile:
     def __init__(self, path: Path) -> None:
         self.path = as_path(path)
         # A hidden name of its own keeps the file out of patterns such as `model.ckpt*`.
-        self._temporary = os.path.join(os.path.dirname(self.path), f".tmp-{uuid.uuid4().hex}")
+        directory, name = os.path.split(self.path)
+        self._temporary = os.path.join(directory, f".tmp-{name[:50]}-{uuid.uuid4().hex}")
         self._system, self._location = locate(self._temporary)
         with os_errors(path):
             self.stream: BinaryIO = self._system.open(self._location, "wb")

@@ -106,17 +106,17 @@ def _matches(pattern: str) -> list[str]:
     if not pattern:
         return []
     root = os.path.dirname(_WILDCARD.split(pattern, maxsplit=1)[0])
-    if not exists(root or "."):
-        raise errors.NotFoundError(None, None, f"{root}; No such file or directory")
-    found = [root]
+    found = [root or "."]
+    if not stat(found[0]).is_directory:
+        raise errors.FailedPreconditionError(None, None, f"{root}; Not a directory")
     for part in filter(None, pattern[len(root) :].split("/")):
         if _WILDCARD.search(part):
             part = _PATTERN_TOKEN.sub(_python_token, part)
             found = [
                 os.path.join(parent, name)
                 for parent in found
-                if isdir(parent or ".")
-                for name in fnmatch.filter(listdir(parent or "."), part)
+                if isdir(parent)
+                for name in fnmatch.filter(listdir(parent), part)
             ]
         else:
             found = [path for parent in found if exists(path := os.path.join(parent, part))]
@@ -127,7 +127,7 @@ def glob(pattern: Path | Iterable[Path]) -> list[str]:
     """Return the paths that match a pattern, sorted, or those of several patterns in turn.
 
     A wildcard never crosses a `/`, and matches hidden files too. The directory that the search starts from
-    has to exist.
+    has to exist; where that is the current one, the paths start with `./`.
     """
     patterns = [pattern] if isinstance(pattern, Path) else pattern
     return [path for one in patterns for path in _matches(as_path(one))]

@@ -10,6 +10,7 @@ from tensorboard.compat.proto import tensor_pb2, tensor_shape_pb2, types_pb2
 
 # A few bytes can describe a huge tensor by leaving out repeats of the last value.
 MAX_FILLED_BYTES = 2**31
+MAX_RANK = 64  # NumPy's
 
 # DataType: the array's dtype, the repeated field that holds values, and the dtype of one value of that field.
 _TYPES: dict[int, tuple[Any, str, Any]] = {
@@ -80,6 +81,8 @@ def from_shape_proto(proto: tensor_shape_pb2.TensorShapeProto) -> tuple[int | No
 
 def known_shape(proto: tensor_shape_pb2.TensorShapeProto) -> tuple[int, ...]:
     """Decode the shape of a stored value, which has to be fully known."""
+    if len(proto.dim) > MAX_RANK:
+        raise ValueError(f"a stored tensor has {len(proto.dim)} dimensions, over the limit of {MAX_RANK}")
     shape = tuple(dim.size for dim in proto.dim)
     if proto.unknown_rank or any(size < 0 for size in shape):
         raise ValueError(f"a stored tensor's shape must be fully known, but is {from_shape_proto(proto)}")
