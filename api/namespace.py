@@ -36,11 +36,19 @@ class Namespace(ModuleType):
             raise AttributeError(
                 f"module '{self.__name__}' has no attribute '{name}': graphlift does not implement it"
             )
-        return vars(self).setdefault(name, value)
+        return super().__dict__.setdefault(name, value)
+
+    @property
+    def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
+        """All the names, resolved, for programs that choose with `tf.train.__dict__[optimizer_name]`."""
+        for name in dir(self):
+            getattr(self, name)
+        return super().__dict__
 
     def __dir__(self) -> list[str]:
         manifest = public_names()
-        return sorted({*vars(self), *manifest.children[self.__path], *dict(manifest.entries(self.__path))})
+        listed = {*manifest.children[self.__path], *dict(manifest.entries(self.__path))}
+        return sorted({*super().__dict__, *listed})
 
     def __reduce__(self) -> tuple[Any, ...]:
         return importlib.import_module, (self.__name__,)
@@ -50,11 +58,13 @@ class Finder:
     """Finds and loads the modules of the manifest, whose `tf` is imported as `root`.
 
     It answers for every name that starts with `root` and that the manifest knows, so the finder of
-    `tensorflow` also serves `tensorflow_core`, and leaves `tensorflow_hub` to Python.
+    `tensorflow` also serves `tensorflow_core`, and leaves `tensorflow_hub` to Python. The modules named in
+    `preload` are imported along with it.
     """
 
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, preload: Sequence[str] = ()) -> None:
         self.root = root
+        self._preload = preload
         self._modules: dict[str, Namespace] = {}
 
     def activate(self) -> None:
@@ -94,4 +104,6 @@ class Finder:
 
     def exec_module(self, module: ModuleType) -> None:
         """Register the shared module; handing it to `create_module` would let an alias rewrite its spec."""
+        for name in self._preload:
+            importlib.import_module(name)
         sys.modules[module.__name__] = self.module(_replace_root(module.__name__, self.root, "tf"))

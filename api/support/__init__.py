@@ -1,0 +1,1 @@
+"""The parts of the namespace that have nothing to do with graphs: flags, versions, decorators."""

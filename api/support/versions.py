@@ -1,0 +1,50 @@
+"""Which TensorFlow graphlift answers to, and the switches between its 1.x and 2.x behaviour."""
+
+import contextlib
+import datetime
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+VERSION = "1.15.5"
+GIT_VERSION = f"v{VERSION}-graphlift"
+GRAPH_DEF_VERSION = 134
+GRAPH_DEF_VERSION_MIN_CONSUMER = GRAPH_DEF_VERSION_MIN_PRODUCER = 0
+
+_horizons = [datetime.date(2019, 8, 21)]
+
+
+def forward_compatible(year: int, month: int, day: int) -> bool:
+    """Whether the date lies before the horizon, which for TensorFlow 1.15 is 21 August 2019."""
+    return datetime.date(year, month, day) < _horizons[-1]
+
+
+@contextlib.contextmanager
+def forward_compatibility_horizon(year: int, month: int, day: int) -> Iterator[None]:
+    """Move the horizon of `forward_compatible` for the length of a `with` block."""
+    _horizons.append(datetime.date(year, month, day))
+    try:
+        yield
+    finally:
+        _horizons.pop()
+
+
+def is_v2_enabled() -> bool:
+    """Whether a 2.x behaviour, such as eager execution, is on. It never is."""
+    return False
+
+
+def disable_v2() -> None:
+    """Ask for a 1.x behaviour, which is what graphlift always has."""
+
+
+def enable_v2_behavior() -> NoReturn:
+    """Raise, because graphlift only builds and runs graphs."""
+    raise NotImplementedError(
+        "Eager execution and the rest of TensorFlow 2's behaviour are out of scope for graphlift, "
+        "which runs TensorFlow 1.x graphs in a Session."
+    )
+
+
+def enable_eager_execution(config: Any = None, device_policy: Any = None, execution_mode: Any = None) -> None:
+    """Raise, because graphlift only builds and runs graphs."""
+    enable_v2_behavior()
