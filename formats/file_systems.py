@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import glob
 import os
 import re
 import shutil
@@ -53,17 +54,11 @@ class _Disk(LocalFileSystem):
     def open(self, path: str, mode: str) -> Any:
         return open(path, mode)
 
-    def mv(self, path1: str, path2: str) -> None:
-        os.replace(path1, path2)
-
     def cp_file(self, path1: str, path2: str) -> None:
         shutil.copyfile(path1, path2)
 
     def ls(self, path: str, detail: bool) -> list[str]:
         return os.listdir(path)
-
-    def rm(self, path: str, recursive: bool) -> None:
-        shutil.rmtree(path)
 
 
 _DISK = _Disk()
@@ -111,16 +106,36 @@ def open_binary(path: Path, mode: str = "rb") -> BinaryIO:
 
 
 def replace(source: Path, target: Path) -> None:
-    """Move a file over another of the same file system, in one step."""
+    """Move a file over another of the same file system; on a disk, in one step."""
     (system, old), (target_system, new) = locate(source), locate(target)
     paths = f"{as_path(source)} -> {as_path(target)}"
     if system is not target_system:
         raise errors.UnimplementedError(None, None, f"{paths}; Cannot rename across file systems")
     with os_errors(paths):
-        if system is not _DISK and system.isdir(old):
-            system.mv(old, new, recursive=True)
+        _move(system, old, new)
+
+
+def _move(system: Any, old: str, new: str) -> None:
+    if system is _DISK:
+        os.replace(old, new)
+    elif not glob.has_magic(old):
+        system.mv(old, new, recursive=system.isdir(old))
+    elif old != new:
+        # fsspec's `mv` would take the name for a pattern, and move other files.
+        start = len(system.info(old)["name"].rstrip("/"))
+        for name in system.find(old):
+            system.cp_file(name, new + name[start:])
+        remove_tree(old)
+
+
+def remove_tree(path: Path) -> None:
+    """Delete a directory and all that it holds."""
+    system, location = locate(path)
+    with os_errors(path):
+        if system is _DISK:
+            shutil.rmtree(location)
         else:
-            system.mv(old, new)
+            system.rm(glob.escape(location), recursive=True)
 
 
 def discard(path: Path) -> None:
@@ -164,7 +179,7 @@ class PendingFile:
     def publish(self) -> None:
         """Put the finished file in place."""
         with os_errors(self.path):
-            self._system.mv(self._location, locate(self.path)[1])
+            _move(self._system, self._location, locate(self.path)[1])
 
     def abandon(self) -> None:
         """Remove whatever is still under the temporary name."""

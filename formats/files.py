@@ -16,6 +16,7 @@ from graphlift.formats.file_systems import (
     locate,
     open_binary,
     os_errors,
+    remove_tree,
     replace,
 )
 from graphlift.formats.tensor_proto import as_bytes
@@ -158,9 +159,7 @@ def remove(path: Path) -> None:
 
 def rmtree(path: Path) -> None:
     """Delete a directory and all that it holds."""
-    system, location = locate(path)
-    with os_errors(path):
-        system.rm(location, recursive=True)
+    remove_tree(path)
 
 
 def _check_free(path: Path, overwrite: bool) -> None:
