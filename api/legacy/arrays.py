@@ -13,7 +13,10 @@ conjugate_transpose = property(lambda matrix: matrix.conjugate().transpose())
 
 def alen(a: Any) -> int:
     """The size of the first axis, which is 1 for a scalar."""
-    return len(a) if np.iterable(a) else 1
+    try:
+        return len(a)
+    except TypeError:
+        return 1
 
 
 def asfarray(a: Any, dtype: Any = np.float64) -> np.ndarray:
