@@ -82,7 +82,7 @@ def walk(
         return
     here: Listing = (top, [], [])
     for name in names:
-        here[1 if isdir(os.path.join(top, name)) else 2].append(name)
+        (here[1] if isdir(os.path.join(top, name)) else here[2]).append(name)
     if topdown:
         yield here
     for name in here[1]:

@@ -50,7 +50,7 @@ class TFRecordOptions:
     @classmethod
     def get_compression_type_string(cls, options: Any) -> str:
         """Return "", "ZLIB" or "GZIP" for options, a compression type, its name or None."""
-        kind = options.compression_type if isinstance(options, TFRecordOptions) else options
+        kind: Any = options.compression_type if isinstance(options, TFRecordOptions) else options
         name = cls.compression_type_map.get(kind or 0, kind)
         if name not in cls.compression_type_map.values():
             raise ValueError(f'Not a valid compression_type: "{kind}"')
@@ -107,7 +107,7 @@ def _compressor(options: TFRecordOptions) -> Any:
     kind = options.get_compression_type_string(options)
     if not kind:
         return None
-    settings = {
+    settings: dict[str, Any] = {
         "wbits": WINDOW_BITS[kind] if options.window_bits is None else options.window_bits,
         "level": options.compression_level,
         "method": options.compression_method,
