@@ -1,0 +1,1 @@
+"""The graph: tensors, operations, their definitions, and the scopes in which they are built."""

@@ -1,0 +1,337 @@
+"""Graph: the ops, their names, the collections, and the scopes that new ops are built in."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import threading
+import types
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from graphlift.frontend.graph import devices, shapes
+from graphlift.frontend.graph.definition import OpDef
+from graphlift.frontend.graph.nodes import Operation, Tensor
+from graphlift.frontend.graph.regions import Region, bring_into
+from graphlift.frontend.graph.sessions import DefaultStack
+
+GRAPH_DEF_VERSION = 134
+GRAPHS: DefaultStack[Graph] = DefaultStack()
+
+_TOP_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\-/]*")
+_INNER_NAME = re.compile(r"[A-Za-z0-9_.\-/]*")
+
+
+class _Scopes(threading.local):
+    """The `with` blocks that one thread has open on a graph."""
+
+    name = ""
+    region: Region | None = None
+    control_inputs: tuple[Operation, ...] = ()
+    devices: tuple[Any, ...] = ()
+    colocation: tuple[Operation, ...] = ()
+    gradient_overrides: dict[str, str] = {}
+
+    @contextlib.contextmanager
+    def changed(self, _yields: Any = None, **changes: Any) -> Iterator[Any]:
+        before = {key: getattr(self, key) for key in changes}
+        vars(self).update(changes)
+        try:
+            yield _yields
+        finally:
+            vars(self).update(before)
+
+
+def as_element(obj: Any) -> Any:
+    """The Tensor or Operation that a Variable or the like stands for; anything else as it is."""
+    convert = getattr(obj, "_as_graph_element", None)
+    return convert() if callable(convert) else obj
+
+
+class Graph:
+    """A dataflow graph. Building runs nothing; a Session does."""
+
+    def __init__(self) -> None:
+        self.seed: int | None = None
+        self.scopes = _Scopes()
+        self.graph_def_versions = types.SimpleNamespace(producer=GRAPH_DEF_VERSION, min_consumer=0)
+        self.attachments: dict[Any, Any] = {}
+        """What other modules keep for each graph, such as the variable store."""
+        self._lock = threading.RLock()
+        self._ops: dict[str, Operation] = {}
+        self._name_counts: dict[str, int] = {}
+        self._collections: dict[Any, list[Any]] = {}
+        self._unfeedable: set[Tensor] = set()
+        self._unfetchable: set[Operation] = set()
+        self._finalized = False
+
+    # Building
+
+    def add(self, definition: OpDef, inputs: Sequence[Tensor], attrs: dict[str, Any], name: str) -> Operation:
+        """Add an op whose inputs and attributes are in their final form, and whose name is unique."""
+        self._check_not_finalized()
+        scopes = self.scopes
+        region = scopes.region
+        inputs = [x if x.op.region is region and x.op.graph is self else self.reach(x) for x in inputs]
+        controls = [op if op.region is region else _op_of(self.reach(op)) for op in scopes.control_inputs]
+        if definition.type == "Const" and not controls:
+            region = None  # A constant can then be used from anywhere.
+        operands = [x.static for x in inputs]
+        try:
+            results = definition.infer(operands, attrs)
+        except ValueError as error:
+            given = ", ".join(shapes.describe(x.shape) for x in operands)
+            raise ValueError(
+                f"{error} for '{name}' (op: '{definition.type}') with input shapes: {given}."
+            ) from None
+        definition.propagate(operands, attrs, results)
+
+        op = Operation(self, definition, name, inputs, attrs, controls, region)
+        for result in results:
+            op.add_output(result)
+        with self._lock:
+            if name in self._ops:
+                raise ValueError(f"Duplicate node name in graph: '{name}'")
+            self._ops[name] = op
+            op._id = len(self._ops)
+        for x in inputs:
+            x._consumers.append(op)
+        if region is not None:
+            region.ops.append(op)
+        for body in op.regions:
+            body.owner = op
+        if definition.type in scopes.gradient_overrides:
+            op.annotations["_gradient_op_type"] = scopes.gradient_overrides[definition.type]
+        if scopes.devices:
+            devices.place(op, scopes.devices)
+        if scopes.colocation:
+            op.device = scopes.colocation[-1].device or op.device
+            groups = {group.decode() for other in scopes.colocation for group in other.colocation_groups()}
+            op.annotations["_class"] = tuple(sorted(groups))
+        return op
+
+    def reach(self, node: Any) -> Any:
+        """A Tensor or Operation, or what stands for it in the region that is being built."""
+        if node.graph is not self:
+            raise ValueError(f"{node!r} must be from the same graph as the op that uses it.")
+        return bring_into(self.scopes.region, node)
+
+    def unique_name(self, name: str, mark_as_used: bool = True) -> str:
+        """`name` under the current name scope, with a suffix if it is taken. Case is not significant."""
+        name = f"{self.scopes.name}/{name}" if self.scopes.name else name
+        key, counts = name.lower(), self._name_counts
+        with self._lock:
+            count = counts.get(key, 0)
+            if count:
+                while f"{key}_{count}" in counts:
+                    count += 1
+                name = f"{name}_{count}"
+            if mark_as_used:
+                counts[key] = count + 1
+                counts.setdefault(name.lower(), 1)
+        return name
+
+    def scope_name(self, name: str | None) -> str:
+        """The full name for a new op or scope. A name that ends in a slash is already one."""
+        if not name:
+            return ""
+        if not isinstance(name, str):
+            raise TypeError(f"A name must be a string, but got {name!r}")
+        if not (_INNER_NAME if self.scopes.name else _TOP_NAME).fullmatch(name):
+            raise ValueError(f"'{name}' is not a valid scope name")
+        return name[:-1] if name.endswith("/") else self.unique_name(name)
+
+    def finalize(self) -> None:
+        """Make the graph read-only."""
+        self._finalized = True
+
+    def _unsafe_unfinalize(self) -> None:
+        self._finalized = False
+
+    @property
+    def finalized(self) -> bool:
+        return self._finalized
+
+    @property
+    def version(self) -> int:
+        return len(self._ops)
+
+    @property
+    def building_function(self) -> bool:
+        return False
+
+    def _check_not_finalized(self) -> None:
+        if self._finalized:
+            raise RuntimeError("Graph is finalized and cannot be modified.")
+
+    # Scopes
+
+    def as_default(self) -> contextlib.AbstractContextManager[Graph]:
+        """Within the block, this thread builds ops in this graph."""
+        return GRAPHS.pushed(self)
+
+    @contextlib.contextmanager
+    def name_scope(self, name: str | None) -> Iterator[str]:
+        """Prefix the names of new ops. None returns to the top; a name ending in a slash is used as it is."""
+        full = self.scope_name(name)
+        with self.scopes.changed(name=full):
+            yield full and full + "/"
+
+    def get_name_scope(self) -> str:
+        """The prefix of new ops' names."""
+        return self.scopes.name
+
+    def building(self, region: Region | None) -> contextlib.AbstractContextManager[None]:
+        """Within the block, new ops go into `region`, free of the outer control dependencies."""
+        return self.scopes.changed(region=region, control_inputs=())
+
+    def control_dependencies(
+        self, control_inputs: Iterable[Any] | None
+    ) -> contextlib.AbstractContextManager[None]:
+        """New ops wait for these. None leaves all outer blocks, and any cond or loop that is being built."""
+        if control_inputs is None:
+            return self.building(None)
+        ops = [
+            _op_of(self.as_graph_element(getattr(x, "_as_dependency", lambda x=x: x)()))
+            for x in control_inputs
+        ]
+        return self.scopes.changed(control_inputs=tuple(dict.fromkeys([*self.scopes.control_inputs, *ops])))
+
+    def device(self, device_name_or_function: Any) -> contextlib.AbstractContextManager[None]:
+        """Record a placement on new ops: a name, a DeviceSpec, a function of the op, or None to reset."""
+        scope = device_name_or_function
+        if isinstance(scope, str):
+            scope = devices.DeviceSpec.from_string(scope)
+        return self.scopes.changed(devices=(*self.scopes.devices, scope))
+
+    def colocate_with(
+        self, op: Any, ignore_existing: bool = False
+    ) -> contextlib.AbstractContextManager[None]:
+        """Give new ops the placement of `op`."""
+        if op is None and not ignore_existing:
+            raise ValueError("Trying to reset colocation (op is None) but ignore_existing is not True")
+        outer = () if ignore_existing else self.scopes.colocation
+        return self.scopes.changed(
+            colocation=outer if op is None else (*outer, getattr(op, "op", op)), devices=()
+        )
+
+    def gradient_override_map(self, op_type_map: dict[str, str]) -> contextlib.AbstractContextManager[None]:
+        """Differentiate new ops of each key's type with the gradient registered under its value."""
+        if not isinstance(op_type_map, dict) or not all(
+            isinstance(s, str) for p in op_type_map.items() for s in p
+        ):
+            raise TypeError("op_type_map must be a dictionary mapping strings to strings")
+        return self.scopes.changed(gradient_overrides=self.scopes.gradient_overrides | op_type_map)
+
+    # Looking up
+
+    def get_operations(self) -> list[Operation]:
+        """Every op, in the order of building."""
+        with self._lock:
+            return list(self._ops.values())
+
+    def get_operation_by_name(self, name: str) -> Operation:
+        """The op of this name."""
+        if not isinstance(name, str):
+            raise TypeError(f"Operation names are strings (or similar), not {type(name).__name__}.")
+        return self.as_graph_element(name, allow_tensor=False)
+
+    def get_tensor_by_name(self, name: str) -> Tensor:
+        """The tensor of this name, which has the form `op:index`."""
+        if not isinstance(name, str):
+            raise TypeError(f"Tensor names are strings (or similar), not {type(name).__name__}.")
+        return self.as_graph_element(name, allow_operation=False)
+
+    def as_graph_element(self, obj: Any, allow_tensor: bool = True, allow_operation: bool = True) -> Any:
+        """The Tensor or Operation of this graph that `obj` is, names or stands for."""
+        wanted = " or ".join(["Tensor"] * allow_tensor + ["Operation"] * allow_operation)
+        obj = as_element(obj)
+        if isinstance(obj, str | bytes):
+            name = obj.decode() if isinstance(obj, bytes) else obj
+            if not (allow_tensor if ":" in name else allow_operation):
+                raise ValueError(
+                    f"The name {name!r} cannot refer to a {wanted}. "
+                    'Tensor names must be of the form "<op_name>:<output_index>".'
+                )
+            return self._named(name)
+        if not (
+            (allow_tensor and isinstance(obj, Tensor)) or (allow_operation and isinstance(obj, Operation))
+        ):
+            raise TypeError(f"Can not convert a {type(obj).__name__} into a {wanted}.")
+        if obj.graph is not self:
+            raise ValueError(f"{obj!r} is not an element of this graph.")
+        return obj
+
+    def _named(self, name: str) -> Tensor | Operation:
+        op_name, colon, index = name.partition(":")
+        if colon and not index.isdecimal():
+            raise ValueError(f'The name {name!r} is not of the form "<op_name>:<output_index>".')
+        missing = (
+            f"The name {name!r} refers to {'a Tensor' if colon else 'an Operation'} which does not exist."
+        )
+        if op_name not in self._ops:
+            raise KeyError(f"{missing} The operation, {op_name!r}, does not exist in the graph.")
+        op = self._ops[op_name]
+        if colon and int(index) >= len(op.outputs):
+            raise KeyError(
+                f"{missing} The operation, {op_name!r}, exists but only has {len(op.outputs)} outputs."
+            )
+        return op.outputs[int(index)] if colon else op
+
+    def prevent_feeding(self, tensor: Tensor) -> None:
+        """Refuse feeds for `tensor`."""
+        self._unfeedable.add(tensor)
+
+    def is_feedable(self, tensor: Tensor) -> bool:
+        """Whether `tensor` may be fed."""
+        return tensor not in self._unfeedable and tensor.op.region is None
+
+    def prevent_fetching(self, op: Operation) -> None:
+        """Refuse to fetch `op` or its outputs."""
+        self._unfetchable.add(op)
+
+    def is_fetchable(self, tensor_or_op: Tensor | Operation) -> bool:
+        """Whether `tensor_or_op` may be fetched."""
+        op = _op_of(tensor_or_op)
+        return op not in self._unfetchable and op.region is None
+
+    # Collections
+
+    def add_to_collection(self, name: Any, value: Any) -> None:
+        """Append `value` to a collection."""
+        self._check_not_finalized()
+        self.get_collection_ref(name).append(value)
+
+    def add_to_collections(self, names: Any, value: Any) -> None:
+        """Append `value` once to each of the collections."""
+        for name in [names] if isinstance(names, str) else dict.fromkeys(names):
+            self.add_to_collection(name, value)
+
+    def get_collection_ref(self, name: Any) -> list[Any]:
+        """The list that holds a collection, made if need be."""
+        return self._collections.setdefault(name, [])
+
+    def get_collection(self, name: Any, scope: str | None = None) -> list[Any]:
+        """A copy of a collection, or of those of its entries whose names `re.match` finds `scope` in."""
+        entries = list(self._collections.get(name, ()))
+        if scope is None:
+            return entries
+        pattern = re.compile(scope)
+        return [entry for entry in entries if hasattr(entry, "name") and pattern.match(entry.name)]
+
+    def clear_collection(self, name: Any) -> None:
+        """Remove a collection."""
+        self._check_not_finalized()
+        self._collections.pop(name, None)
+
+    def get_all_collection_keys(self) -> list[str]:
+        """The names of the collections."""
+        return [name for name in self._collections if isinstance(name, str)]
+
+    @property
+    def collections(self) -> list[Any]:
+        return list(self._collections)
+
+
+def _op_of(node: Tensor | Operation) -> Operation:
+    return node.op if isinstance(node, Tensor) else node

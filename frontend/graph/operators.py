@@ -1,0 +1,65 @@
+"""Python's operators on tensors and variables. `frontend.ops.operators` supplies what they build."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from graphlift.frontend.tensor_shape import TensorShape
+
+if TYPE_CHECKING:
+    from graphlift.frontend.graph.nodes import Tensor
+
+BUILDERS: dict[str, Callable[..., Tensor]] = {}
+
+
+def _unary(name: str) -> Callable[[Any], Tensor]:
+    return lambda self: BUILDERS[name](self)
+
+
+def _binary(name: str) -> Callable[[Any, Any], Tensor]:
+    return lambda self, other: BUILDERS[name](self, other)
+
+
+def _both_ways(name: str) -> tuple[Callable[[Any, Any], Tensor], Callable[[Any, Any], Tensor]]:
+    return _binary(name), lambda self, other: BUILDERS[name](other, self)
+
+
+class Operators:
+    """The base of Tensor and Variable. `==` stays identity, so that both can be keys of a feed."""
+
+    # NumPy then leaves `array * tensor` to the tensor's reflected operator.
+    __array_priority__ = 100
+
+    __add__, __radd__ = _both_ways("add")
+    __sub__, __rsub__ = _both_ways("sub")
+    __mul__, __rmul__ = _both_ways("mul")
+    __div__, __rdiv__ = _both_ways("div")
+    __truediv__, __rtruediv__ = _both_ways("truediv")
+    __floordiv__, __rfloordiv__ = _both_ways("floordiv")
+    __mod__, __rmod__ = _both_ways("mod")
+    __pow__, __rpow__ = _both_ways("pow")
+    __matmul__, __rmatmul__ = _both_ways("matmul")
+    __and__, __rand__ = _both_ways("and")
+    __or__, __ror__ = _both_ways("or")
+    __xor__, __rxor__ = _both_ways("xor")
+    __lt__, __le__, __gt__, __ge__ = _binary("lt"), _binary("le"), _binary("gt"), _binary("ge")
+    __neg__, __abs__, __invert__ = _unary("neg"), _unary("abs"), _unary("invert")
+    __getitem__ = _binary("getitem")
+
+    @property
+    def shape(self) -> TensorShape:
+        raise NotImplementedError
+
+    def get_shape(self) -> TensorShape:
+        """The static shape."""
+        return self.shape
+
+    def __iter__(self) -> Iterator[Tensor]:
+        raise TypeError(
+            "Tensor objects are only iterable when eager execution is enabled. "
+            "To iterate over this tensor use tf.unstack or tf.map_fn."
+        )
+
+    def __array__(self, *_: Any, **__: Any) -> Any:
+        raise NotImplementedError(f"Cannot convert a symbolic Tensor ({self}) to a numpy array.")

@@ -1,0 +1,1 @@
+"""Each family of ops: its definitions, shape functions and public functions."""

@@ -1,0 +1,1 @@
+"""Ops that move elements about without computing on them."""

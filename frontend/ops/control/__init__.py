@@ -1,0 +1,1 @@
+"""Ops that decide what runs, and in which order."""

@@ -1,0 +1,4 @@
+"""Loads the families that register what Python's operators and implicit conversions build."""
+
+import graphlift.frontend.ops.array.joining
+import graphlift.frontend.ops.math.elementwise  # noqa: F401

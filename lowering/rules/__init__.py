@@ -1,0 +1,1 @@
+"""How each op is computed on the device. The modules mirror those of `frontend.ops`."""

@@ -1,0 +1,1 @@
+"""How each host op is computed. The modules mirror those of `frontend.ops`."""
