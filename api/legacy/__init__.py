@@ -86,7 +86,10 @@ class _Finder:
             return None
         later = sys.meta_path[sys.meta_path.index(self) + 1 :]
         found = (finder.find_spec(name, path, target) for finder in later if hasattr(finder, "find_spec"))
-        spec: Any = next(filter(None, found), None) or ModuleSpec(name, None)
+        spec: Any = next(filter(None, found), None)
+        if spec is None and "." not in name:
+            return None  # A removed sub-module is made anew, but a missing package stays missing.
+        spec = spec or ModuleSpec(name, None)
         spec.loader = _Loader(spec.loader)
         return spec
 

@@ -7,8 +7,6 @@ from typing import Any, NoReturn
 
 VERSION = "1.15.5"
 GIT_VERSION = f"v{VERSION}-graphlift"
-GRAPH_DEF_VERSION = 134
-GRAPH_DEF_VERSION_MIN_CONSUMER = GRAPH_DEF_VERSION_MIN_PRODUCER = 0
 
 _horizons = [datetime.date(2019, 8, 21)]
 

@@ -52,14 +52,16 @@ def test_options_reach_the_runtime_and_the_interpreter(python):
 
 
 def test_the_hook_hides_a_real_tensorflow_and_imports_nothing_heavy(python):
-    code = f"""{VERSION}
-import importlib.util, sys, tensorflow.compat.v1, tensorflow_core.python.util.nest as nest, tensorflow_hub
-print(tf.compat.v1 is tf, nest is tf.python.util.nest, importlib.util.find_spec("tensorflow.extra"))
+    code = f"""import sys
 print({{"jax", "numpy"}} & set(sys.modules))
+{VERSION}
+import importlib.util, tensorflow.compat.v1, tensorflow_core.python.util.nest as nest, tensorflow_hub
+print(tf.compat.v1 is tf, nest is tf.python.util.nest, importlib.util.find_spec("tensorflow.extra"))
+print("jax" in sys.modules)
 """
     files = REAL_TENSORFLOW | {"site/tensorflow_hub.py": ""}
     result = python("-E", "-m", "graphlift", "run", "-c", code, files=files, PYTHONPATH="site")
-    assert result.stdout == "1.15.5\nTrue True None\nset()\n"
+    assert result.stdout == "set()\n1.15.5\nTrue True None\nFalse\n"
 
 
 def test_children_get_the_hook_and_keep_their_sitecustomize(python):

@@ -32,6 +32,11 @@ def test_a_module_imported_before_install_is_extended_and_keeps_what_it_has(pyth
     assert python("-c", code).stdout == "mine inf\n"
 
 
+def test_a_missing_package_stays_missing(launch):
+    code = "import importlib.util, sys; sys.path.clear(); print(importlib.util.find_spec('scipy'))"
+    assert launch("-c", code).stdout == "None\n"
+
+
 def test_the_flag_turns_it_off(launch):
     code = "import graphlift, numpy; graphlift.install(); print(hasattr(numpy, 'Inf'))"
     assert launch("--no-legacy-names", "-c", code).stdout == "False\n"

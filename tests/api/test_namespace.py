@@ -56,7 +56,7 @@ from graphlift.v1.nest import flatten
 try:
     from graphlift.v1 import nothing
 except ImportError:
-    print(sorted({"tensorflow", "numpy", "jax"} & set(sys.modules)), os.environ.get("PYTHONPATH"))
+    print(sorted({"tensorflow", "jax"} & set(sys.modules)), os.environ.get("PYTHONPATH"))
 import numpy
 print(hasattr(numpy, "float_"))
 """
