@@ -121,3 +121,27 @@ to_complex64, to_complex128 = (
     _cast_to(dtypes.complex64, "ToComplex64"),
     _cast_to(dtypes.complex128, "ToComplex128"),
 )
+
+
+def _bitcast_shape(input: Operand, *, type: DType) -> Shape:
+    have, want = input.dtype.size, type.size
+    if input.shape is None or have == want:
+        return input.shape
+    if have > want:
+        return (*input.shape, have // want)
+    problem = f"Cannot bitcast from {input.dtype.name} to {type.name}"
+    shapes.merge(input.shape[-1:], (want // have,), problem=problem)
+    return input.shape[:-1]
+
+
+Bitcast = define(
+    "Bitcast(input: T, *, type: dtype) -> type",
+    shape=_bitcast_shape,
+    types={"T": dtypes.REAL, "type": dtypes.REAL},
+    gradient=None,
+)
+
+
+def bitcast(input: TensorLike, type: Any, name: str | None = None) -> Tensor:
+    """The same bytes as another real dtype. A narrower one adds a last axis, and a wider one takes it away."""
+    return Bitcast(input, type=type, name=name)

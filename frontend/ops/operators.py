@@ -1,4 +1,7 @@
 """Loads the families that register what Python's operators and implicit conversions build."""
 
 import graphlift.frontend.ops.array.joining
+import graphlift.frontend.ops.array.selection
+import graphlift.frontend.ops.array.slice_assignment
+import graphlift.frontend.ops.array.slicing
 import graphlift.frontend.ops.math.elementwise  # noqa: F401

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from jax import lax
 
 from graphlift.frontend.dtypes import DType
 from graphlift.lowering.registry import Array, Namespace, rule
@@ -37,3 +38,8 @@ def _cut_as_x86_does(xp: Namespace, x: Array, wide: np.dtype, target: DType) -> 
     x = x.astype(np.promote_types(np.float32, x.dtype) if x.dtype.kind == "f" else np.float32)
     lowest = np.iinfo(wide).min
     return xp.where(xp.abs(x) < -float(lowest), x.astype(wide), wide.type(lowest))
+
+
+@rule("Bitcast")
+def bitcast(x: Array, *, type: DType) -> Array:
+    return lax.bitcast_convert_type(x, type.numpy)

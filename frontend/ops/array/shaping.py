@@ -17,7 +17,8 @@ from graphlift.frontend.graph.definition import partly_known
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
 from graphlift.frontend.graph.shapes import UNKNOWN, Operand, Shape, scalar_shape
-from graphlift.frontend.ops.basic import cast
+from graphlift.frontend.ops.basic import cast, pass_gradients
+from graphlift.frontend.tensor_shape import TensorShape, to_sizes
 
 _LARGEST_FILLED_CONSTANT = 1000
 
@@ -281,3 +282,45 @@ def ones_like(
     """Ones in the shape, and by default the dtype, of `tensor`."""
     with name_scope(name, "ones_like", [tensor]) as scope:
         return _filled_like(1, tensor, dtype, scope, optimize)
+
+
+def _ensured_shape(input: Operand, *, shape: Shape) -> Shape:
+    found, wanted = shapes.describe(input.shape), shapes.describe(shape)
+    problem = f"Shape of tensor {found} is not compatible with expected shape {wanted}"
+    return shapes.merge(input.shape, shape, problem=problem)
+
+
+def _broadcast_args_shape(s0: Operand, s1: Operand) -> Shape:
+    sizes = shapes.broadcast(shapes.sizes_from(s0), shapes.sizes_from(s1))
+    return (None if sizes is None else len(sizes),)
+
+
+EnsureShape = define(
+    "EnsureShape(input: T, *, shape: shape) -> T",
+    shape=_ensured_shape,
+    gradient=pass_gradients,
+    hints=["shape"],
+    rule="Identity",
+)
+BroadcastArgs = define(
+    "BroadcastArgs(s0: T, s1: T) -> T",
+    shape=_broadcast_args_shape,
+    types={"T": INDEX},
+    constant=["s0", "s1"],
+    known=lambda s0, s1: np.broadcast_shapes(s0, s1),
+)
+
+
+def ensure_shape(x: TensorLike, shape: Any, name: str | None = None) -> Tensor:
+    """`x` with this static shape, which each run checks."""
+    return EnsureShape(x, shape=shape, name=name)
+
+
+def broadcast_dynamic_shape(shape_x: TensorLike, shape_y: TensorLike) -> Tensor:
+    """The shape to which two shapes, given as vectors, broadcast."""
+    return BroadcastArgs(shape_x, shape_y)
+
+
+def broadcast_static_shape(shape_x: Any, shape_y: Any) -> TensorShape:
+    """The TensorShape to which two TensorShapes broadcast."""
+    return TensorShape(shapes.broadcast(to_sizes(shape_x), to_sizes(shape_y)))

@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from graphlift.frontend.graph.shapes import broadcast
 from graphlift.lowering.registry import Array, Namespace, rule, sizes
 
 
@@ -52,3 +53,8 @@ def fill(xp: Namespace, dims: Array, value: Array) -> Array:
 @rule("BroadcastTo", folds=True)
 def broadcast_to(xp: Namespace, x: Array, shape: Array) -> Array:
     return xp.broadcast_to(x, sizes(shape))
+
+
+@rule("BroadcastArgs", folds=True)
+def broadcast_args(xp: Namespace, first: Array, second: Array) -> Array:
+    return np.array(broadcast(sizes(first), sizes(second)), object)
