@@ -1,0 +1,111 @@
+"""Rules for convolutions. Each transpose is derived from its forward rule."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from graphlift.frontend.ops.nn import convolution_ops
+from graphlift.frontend.ops.nn.windows import Window, is_channels_first
+from graphlift.lowering.registry import Array, rule, sizes
+from graphlift.lowering.rules.nn.activations import widened
+
+_MOST_UNROLLED_CELLS = 49
+
+
+def _cells(x: Array, window: Window) -> list[Array]:
+    """For each cell of the window, what lies under it at every position. `x` has its channels last."""
+    lengths = x.shape[1:-1]
+    counts: Any = window.positions(lengths)
+    x = jnp.pad(x, [(0, 0), *window.pads(lengths), (0, 0)])
+    cells = []
+    for corner in itertools.product(*(range(0, e, d) for e, d in zip(window.extents, window.dilations))):
+        ends = [start + max((n - 1) * s + 1, 0) for start, n, s in zip(corner, counts, window.strides)]
+        cells.append(lax.slice(x, (0, *corner, 0), (x.shape[0], *ends, x.shape[-1]), (1, *window.strides, 1)))
+    return cells
+
+
+def _grouped(x: Array, filter: Array, window: Window) -> Array:
+    axes = "DHW"[-len(window.sizes) :]
+    return lax.conv_general_dilated(
+        x,
+        filter,
+        window.strides,
+        window.pads(x.shape[1:-1]),
+        rhs_dilation=window.dilations,
+        dimension_numbers=(f"N{axes}C", f"{axes}IO", f"N{axes}C"),
+        feature_group_count=x.shape[-1] // filter.shape[-2] if filter.shape[-2] else 1,
+    )
+
+
+def _depthwise(x: Array, filter: Array, window: Window) -> Array:
+    *_, depth, multiplier = filter.shape
+
+    def as_groups(x: Array, filter: Array) -> Array:
+        return _grouped(x, filter.reshape(*window.sizes, 1, depth * multiplier), window)
+
+    def as_products(x: Array, filter: Array) -> Array:
+        weights = widened(filter).reshape(math.prod(window.sizes), depth * multiplier)
+        cells = _cells(jnp.repeat(widened(x), multiplier, -1), window)
+        return functools.reduce(operator.add, map(operator.mul, cells, weights)).astype(x.dtype)
+
+    if math.prod(window.sizes) > _MOST_UNROLLED_CELLS:
+        return as_groups(x, filter)
+    # XLA's CPU code for many groups is several times slower than a sum of shifted products.
+    return lax.platform_dependent(x, filter, cpu=as_products, default=as_groups)
+
+
+def _register(family: convolution_ops.Family, convolve: Callable[[Array, Array, Window], Array]) -> None:
+    def with_attrs(compute: Callable[..., Array]) -> Callable[..., Array]:
+        def function(
+            *operands: Array,
+            strides: Sequence[int],
+            dilations: Sequence[int],
+            padding: str,
+            data_format: str,
+            explicit_paddings: Sequence[int] = (),
+        ) -> Array:
+            def forward(x: Array, filter: Array) -> Array:
+                window = convolution_ops.filter_window(
+                    filter.shape, strides, dilations, padding, data_format, explicit_paddings
+                )
+                if is_channels_first(data_format):
+                    return jnp.moveaxis(convolve(jnp.moveaxis(x, 1, -1), filter, window), -1, 1)
+                return convolve(x, filter, window)
+
+            return compute(forward, *operands)
+
+        return function
+
+    def to_input(forward: Callable[..., Array], shape: Array, filter: Array, gradient: Array) -> Array:
+        return _transposed(lambda x: forward(x, filter), shape, gradient)
+
+    def to_filter(forward: Callable[..., Array], x: Array, shape: Array, gradient: Array) -> Array:
+        return _transposed(lambda filter: forward(x, filter), shape, gradient)
+
+    for builder, compute in zip(family, (operator.call, to_input, to_filter)):
+        rule(builder.definition.type)(with_attrs(compute))
+
+
+def _transposed(function: Callable[[Array], Array], shape: Array, gradient: Array) -> Array:
+    return jax.vjp(function, jnp.zeros(sizes(shape), gradient.dtype))[1](gradient)[0]
+
+
+_register(convolution_ops.CONV_2D, _grouped)
+_register(convolution_ops.CONV_3D, _grouped)
+_register(convolution_ops.DEPTHWISE, _depthwise)
+
+
+@rule("ExtractImagePatches")
+def extract_image_patches(
+    images: Array, *, ksizes: Sequence[int], strides: Sequence[int], rates: Sequence[int], padding: str
+) -> Array:
+    return jnp.concatenate(_cells(images, convolution_ops.patch_window(ksizes, strides, rates, padding)), -1)
