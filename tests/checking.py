@@ -1,7 +1,10 @@
 """`check_op`, which tests an op in every way at once, and small makers of inputs."""
 
+import re
+
 import jax
 import numpy as np
+import pytest
 
 import graphlift.v1 as tf
 from graphlift.frontend import nest
@@ -142,3 +145,15 @@ def _check_export(function, inputs, batch, want, tolerance):
     with jax.enable_x64():
         exported = jax.export.export(jax.jit(lambda *xs: pure(xs).results))(*specs)
         assert_same(exported.call(*inputs), want, tolerance)
+
+
+def check_case(function, reference, inputs, options=None):
+    """`check_op` for one row of a table."""
+    check_op(function, reference, *inputs, **(options or {}))
+
+
+def assert_refused(function, inputs, message):
+    """Feed `inputs` past the checks made while building, and expect the run to fail with `message`."""
+    slots = [tf.placeholder(tf.convert_to_tensor(x).dtype) for x in inputs]
+    with pytest.raises(tf.errors.InvalidArgumentError, match=re.escape(message)):
+        run(function(*slots), dict(zip(slots, inputs)))

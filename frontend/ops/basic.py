@@ -139,9 +139,10 @@ Bitcast = define(
     shape=_bitcast_shape,
     types={"T": dtypes.REAL, "type": dtypes.REAL},
     gradient=None,
+    exportable=False,
 )
 
 
 def bitcast(input: TensorLike, type: Any, name: str | None = None) -> Tensor:
-    """The same bytes as another real dtype. A narrower one adds a last axis, and a wider one takes it away."""
+    """The same bytes as another real dtype. A narrower one adds a last axis, and a wider one drops it."""
     return Bitcast(input, type=type, name=name)

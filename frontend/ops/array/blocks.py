@@ -159,7 +159,7 @@ def required_space_to_batch_paddings(
     base_paddings: TensorLike = None,
     name: str | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """The least paddings from `base_paddings` up that make whole blocks, and the crops that undo the excess."""
+    """The least paddings from `base_paddings` up that make whole blocks, and crops for the excess."""
     with name_scope(name, "required_space_to_batch_paddings", [input_shape, block_shape]):
         sizes, blocks = (convert_to_tensor(x, dtypes.int32) for x in (input_shape, block_shape))
         before = after = none = zeros_like(blocks)

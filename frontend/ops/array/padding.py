@@ -111,7 +111,7 @@ def tile(input: TensorLike, multiples: TensorLike, name: str | None = None) -> T
 def repeat(
     input: TensorLike, repeats: TensorLike, axis: int | None = None, name: str | None = None
 ) -> Tensor:
-    """Each slice along `axis`, or each element, as many times in a row as `repeats` says for it or for all."""
+    """Each slice along `axis`, or each element, as often in a row as `repeats` says for it or for all."""
     with name_scope(name, "Repeat", [input, repeats]):
         input = reshape(input, [-1]) if axis is None else convert_to_tensor(input, name="data")
         input, axis = expand_dims(input, 0) if input.static.rank == 0 else input, axis or 0

@@ -109,7 +109,7 @@ def _where(
 def where(
     condition: TensorLike, x: TensorLike = None, y: TensorLike = None, name: str | None = None
 ) -> Tensor:
-    """`x` where `condition` holds and `y` elsewhere; a vector picks rows. Alone, the coordinates where it holds."""
+    """`x` where `condition` holds and `y` elsewhere; a vector picks rows. Alone, where it holds."""
     return _where(Select, condition, x, y, name)
 
 
@@ -157,7 +157,7 @@ def sequence_mask(
 
 
 def unique(x: TensorLike, out_idx: Any = dtypes.int32, name: str | None = None) -> Unique:
-    """The distinct values of a vector in order of first appearance, and the place of each entry among them."""
+    """The distinct values of a vector, in order of appearance, and each entry's place among them."""
     return Unique(*_Unique(x, out_idx=out_idx, name=name))
 
 

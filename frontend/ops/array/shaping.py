@@ -42,11 +42,13 @@ def _reshape_shape(tensor: Operand, shape: Operand) -> Shape:
         problem = f"Input to reshape is a tensor with {have} values, but the requested shape"
         if -1 not in sizes and have != given:
             raise ValueError(
-                f"Cannot reshape a tensor with {have} elements to shape {shapes.describe(sizes)}. {problem} has {given}"
+                f"Cannot reshape a tensor with {have} elements to shape {shapes.describe(sizes)}. "
+                f"{problem} has {given}"
             )
         if -1 in sizes and (have % given if given else have):
             raise ValueError(
-                f"Dimension size must be evenly divisible by {given}. {problem} requires a multiple of {given}"
+                f"Dimension size must be evenly divisible by {given}. "
+                f"{problem} requires a multiple of {given}"
             )
         if given:
             missing = have // given
@@ -92,7 +94,8 @@ def _broadcast_to_shape(input: Operand, shape: Operand) -> Shape:
     target = shapes.sizes_from(shape)
     if input.shape is None or target is None:
         return target
-    problem = f"Unable to broadcast tensor of shape {shapes.describe(input.shape)} to tensor of shape {shapes.describe(target)}"
+    have, want = shapes.describe(input.shape), shapes.describe(target)
+    problem = f"Unable to broadcast tensor of shape {have} to tensor of shape {want}"
     return shapes.merge(target, shapes.broadcast(input.shape, target), problem=problem)
 
 
@@ -152,7 +155,7 @@ BroadcastTo = define(
 def _read_shape(
     reader: OpBuilder, input: Tensor, answer: Any, dtype: Any, name: str, optimize: bool
 ) -> Tensor:
-    """A constant if `answer`, which has None for what is unknown, is complete; else an op that knows as much."""
+    """A constant if `answer`, which has None for what is unknown, is complete; else an op that knows it."""
     entries = np.array(answer, object)
     if optimize and None not in entries.flat:
         return constant(entries.astype(np.int64), dtype, name=name)

@@ -21,7 +21,7 @@ def _entries(vector: Array) -> list[Any]:
 def checked_subscript(
     shape: tuple[Any, ...], begin: Array, end: Array, strides: Array, masks: Masks, check: Check
 ) -> list[Any]:
-    """The subscript of a strided slice, in which each index that is not a plain int is checked, and not negative."""
+    """The subscript of a strided slice, with each index that is data checked and made non-negative."""
     key = list(slicing.subscript(len(shape), _entries(begin), _entries(end), sizes(strides), masks))
     places = (place for place, entry in enumerate(key) if entry is not None)
     for axis, (size, place) in enumerate(zip(shape, places)):
@@ -91,15 +91,23 @@ def unpack(xp: Namespace, x: Array, *, axis: int) -> Any:
     return slicing.unpack_array(x, axis=axis) if xp is np else jnp.unstack(x, axis=axis)
 
 
-@rule("StridedSliceAssign")
+@rule("StridedSliceAssign", folds=True)
 @takes_masks
 def assign_slice(
-    ref: Cell, begin: Array, end: Array, strides: Array, value: Array, *, masks: Masks, check: Check
+    xp: Namespace,
+    ref: Cell,
+    begin: Array,
+    end: Array,
+    strides: Array,
+    value: Array,
+    *,
+    masks: Masks,
+    check: Check,
 ) -> None:
     whole = ref.value
     key = checked_subscript(whole.shape, begin, end, strides, masks, check)
-    if whole.dtype == object:
-        whole = whole.copy()
+    if xp is np:
+        whole = np.array(whole)
         whole[tuple(key)] = value
     else:
         whole = jnp.asarray(whole).at[tuple(key)].set(value)

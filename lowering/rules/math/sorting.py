@@ -25,7 +25,9 @@ def in_top_k(predictions: Array, targets: Array, k: Array) -> Array:
 
 
 def _bound(rows: Array, values: Array, *, side: str) -> Array:
-    return jax.vmap(functools.partial(jnp.searchsorted, side=side))(rows, values)
+    places = jax.vmap(functools.partial(jnp.searchsorted, side=side))(rows, values)
+    # JAX sorts NaN last. For TensorFlow nothing is less than NaN, so its lower bound is the front.
+    return jnp.where(jnp.isnan(values), 0, places) if side == "left" else places
 
 
 rule("LowerBound")(functools.partial(_bound, side="left"))

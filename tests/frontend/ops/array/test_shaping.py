@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+import graphlift.v1 as tf
+from tests.checking import assert_refused, check_case, floats
+
+X = floats(2, 3)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        (lambda x: tf.reshape(x, [-1]), X.ravel(), [X]),
+        (lambda x: tf.squeeze(tf.expand_dims(x, -1), 2), X, [X]),
+        (lambda x: tf.broadcast_to(x, [2, 3]), X[[0, 0]], [X[0]], {"batch": []}),
+        (lambda x: tf.fill([2], x), X[0, [0, 0]], [X[0, 0]]),
+        (
+            lambda x: (tf.shape(x), tf.size(x), tf.rank(x), tf.ones_like(x)),
+            (np.array([2, 3]), 6, 2, np.ones((2, 3))),
+            [X],
+            {"gradient": False},
+        ),
+        (lambda x: tf.cast(x * 9, tf.int8), (X * 9).astype(np.int8), [X]),
+        (lambda x: tf.bitcast(x, tf.uint8), X.view(np.uint8).reshape(2, 3, 4), [X]),
+        (lambda x: tf.broadcast_dynamic_shape(tf.shape(x), [4, 1, 1]), [4, 2, 3], [X]),
+    ],
+)
+def test_shapes_and_casts(case):
+    check_case(*case)
+
+
+def test_shapes_are_checked_at_run_time():
+    assert_refused(lambda x: tf.ensure_shape(x, [None, 2]), [X], "not compatible with expected shape [?,2]")
+    assert_refused(lambda x: tf.reshape(x, [4]), [X], "tensor with 6 values")
