@@ -88,7 +88,7 @@ def _mirrored(x: Tensor) -> Tensor:
     """A map that reverses the order, is its own inverse, and does not overflow."""
     if not x.dtype.is_integer:
         return -x
-    return np.invert(np.zeros((), x.dtype.numpy)) - x
+    return convert_to_tensor(np.invert(np.zeros((), x.dtype.numpy))) - x
 
 
 def _sorted(values: TensorLike, axis: TensorLike, direction: str, want_indices: bool) -> Tensor:
