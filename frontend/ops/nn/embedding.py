@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sized
 from typing import Any
 
 from graphlift.frontend import dtypes
@@ -25,7 +24,7 @@ from graphlift.frontend.ops.math.segments import segment_sum, unsorted_segment_s
 
 def _shards(params: Any) -> list[Any]:
     """A table as a list of its shards. Variables stay as they are, so that their gradients stay sparse."""
-    if isinstance(params, Sized) and hasattr(params, "get_shape"):  # Only a PartitionedVariable is both.
+    if hasattr(params, "__len__") and hasattr(params, "get_shape"):  # Only a PartitionedVariable is both.
         params = list(params)
     shards = params if isinstance(params, list) else [params]
     if not shards or shards[0] is None or (isinstance(params, tuple) and not params):

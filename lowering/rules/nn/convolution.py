@@ -91,8 +91,9 @@ def _register(family: convolution_ops.Family, convolve: Callable[[Array, Array, 
     def to_filter(forward: Callable[..., Array], x: Array, shape: Array, gradient: Array) -> Array:
         return _transposed(lambda filter: forward(x, filter), shape, gradient)
 
-    for builder, compute in zip(family, (operator.call, to_input, to_filter)):
-        rule(builder.definition.type)(with_attrs(compute))
+    rule(family.forward.definition.type)(with_attrs(operator.call))
+    rule(family.to_input.definition.type)(with_attrs(to_input))
+    rule(family.to_filter.definition.type)(with_attrs(to_filter))
 
 
 def _transposed(function: Callable[[Array], Array], shape: Array, gradient: Array) -> Array:
