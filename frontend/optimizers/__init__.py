@@ -1,0 +1,1 @@
+"""Optimizers, and what goes with them: slots, the global step, schedules and moving averages."""
