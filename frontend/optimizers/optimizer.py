@@ -158,7 +158,7 @@ class Optimizer:
             train_ops.append(train)
         return train
 
-    def __update(self, gradient: Any, var: Variable) -> Any:
+    def __update(self, gradient: Any, var: Any) -> Any:
         is_resource = isinstance(var, ResourceVariable)
         if isinstance(gradient, IndexedSlices):
             if var.constraint is not None:
@@ -242,7 +242,7 @@ class Optimizer:
         if key not in self._non_slot_dict:
             is_resource = isinstance(colocate_with, ResourceVariable)
             with scopes.colocate_with(colocate_with):
-                self._non_slot_dict[key] = Variable(
+                self._non_slot_dict[key] = Variable(  # type: ignore[abstract]
                     initial_value, name=name, trainable=False, use_resource=is_resource
                 )
         return self._non_slot_dict[key]
