@@ -1,0 +1,63 @@
+"""Values, shapes and gradients of the math ops."""
+
+import numpy as np
+import pytest
+from scipy import special
+
+import graphlift.v1 as tf
+from tests.checking import assert_same, check_op, floats, run
+
+X, Y, IDS = floats(4, 3, low=0.1, high=0.9), floats(4, 3, low=0.2, seed=1), np.int32([0, 0, 2, 2])
+
+
+def by_segment(reduce, empty):
+    return lambda x: np.stack([reduce(x[:2], 0), np.full(3, empty), reduce(x[2:], 0)])
+
+
+CASES = {
+    "sum": (tf.reduce_sum, np.sum),
+    "mean": (lambda x: tf.reduce_mean(x, 0, keep_dims=True), lambda x: x.mean(0, keepdims=True)),
+    "prod": (lambda x: tf.reduce_prod(x, -1), lambda x: x.prod(-1)),
+    "max": (lambda x: tf.reduce_max(x, [1]), lambda x: x.max(1)),
+    "logsumexp": (lambda x: tf.reduce_logsumexp(x, 1), lambda x: special.logsumexp(x, 1)),
+    "std": (tf.math.reduce_std, np.std),
+    "argmin": (lambda x: tf.argmin(x, 1), lambda x: x.argmin(1)),
+    "cumsum": (lambda x: tf.cumsum(x, 0, True, True), lambda x: x.sum(0) - x.cumsum(0)),
+    "matmul": (lambda x: tf.matmul(x, Y, transpose_b=True), lambda x: x @ Y.T),
+    "batch_matmul": (lambda x: x @ np.stack([Y.T, Y.T]), lambda x: x @ np.stack([Y.T, Y.T])),
+    "tensordot": (lambda x: tf.tensordot(x, Y, [1, 1]), lambda x: x @ Y.T),
+    "einsum": (lambda x: tf.einsum("...j,kj", x, Y), lambda x: x @ Y.T),
+    "range": (lambda x: tf.range(tf.shape(x)[0]), np.arange(4)),
+    "clip": (lambda x: tf.clip_by_global_norm([x, None], 1)[0][0], lambda x: x / np.linalg.norm(x)),
+    "arithmetic": (lambda x: tf.rsqrt(x) ** x - tf.tanh(x), lambda x: x ** (-x / 2) - np.tanh(x)),
+    "trigonometry": (
+        lambda x: tf.atan2(tf.sin(x), tf.acos(x)),
+        lambda x: np.arctan2(np.sin(x), np.arccos(x)),
+    ),
+    "log_sigmoid": (tf.log_sigmoid, special.log_expit),
+    "zeta": (lambda x: tf.zeta(tf.constant(2, x.dtype), x), lambda x: special.zeta(2, x)),
+    "angle": (lambda x: tf.angle(tf.complex(x, x * x)), np.arctan),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_agrees_with_numpy(name):
+    check_op(*CASES[name], X)
+
+
+@pytest.mark.parametrize(("kind", "empty"), [("prod", 1), ("mean", 0), ("max", 0)])
+def test_sorted_segments(kind, empty):
+    function = getattr(tf, f"segment_{kind}")
+    check_op(lambda x: function(x, IDS), by_segment(getattr(np, kind), empty), X, static=False, batch=[])
+
+
+def test_negative_segments_are_dropped_and_large_ones_fail():
+    ids = tf.placeholder(tf.int32, [2])
+    sums = tf.unsorted_segment_sum([1.0, 2.0], ids, 2)
+    assert_same(run(sums, {ids: [-1, 0]}), [2, 0])
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"segment_ids\[1\] = 2"):
+        run(sums, {ids: [0, 2]})
+
+
+def test_integer_mean_is_cut_towards_zero():
+    assert run(tf.reduce_mean([-3, -4])) == -3
