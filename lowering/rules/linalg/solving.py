@@ -1,0 +1,80 @@
+"""Rules for factorizations, determinants and linear systems."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax import lax
+
+from graphlift.lowering.registry import Array, Check, rule
+
+rule("MatrixDeterminant")(lambda x: jnp.linalg.det(x))
+rule("LogMatrixDeterminant")(lambda x: jnp.linalg.slogdet(x))
+
+
+def _adjoint(x: Array) -> Array:
+    return jnp.conj(x).mT
+
+
+def _from_lower(x: Array) -> Array:
+    """The Hermitian matrix with the lower triangle of `x`. Its gradient is spread over both triangles."""
+    mirrored = lax.stop_gradient(jnp.tril(x) + _adjoint(jnp.tril(x, -1)))
+    return mirrored + ((x + _adjoint(x)) - lax.stop_gradient(x + _adjoint(x))) / 2
+
+
+def _has_pivots(triangle: Array) -> Array:
+    return (jnp.diagonal(triangle, axis1=-2, axis2=-1) != 0).all()
+
+
+def _solve(matrix: Array, rhs: Array, adjoint: bool, check: Check, problem: str) -> Array:
+    matrix = _adjoint(matrix) if adjoint else matrix
+    check(_has_pivots(lax.linalg.lu(lax.stop_gradient(matrix))[0]), problem)
+    return jnp.linalg.solve(matrix, rhs)
+
+
+@rule("Cholesky")
+def cholesky(x: Array, *, check: Check) -> Array:
+    factor = lax.linalg.cholesky(_from_lower(x), symmetrize_input=False)
+    check(
+        ~jnp.isnan(factor).any(), "Cholesky decomposition was not successful. The input might not be valid."
+    )
+    return factor
+
+
+@rule("MatrixInverse")
+def inverse(x: Array, *, adjoint: bool, check: Check) -> Array:
+    identity = jnp.broadcast_to(jnp.eye(x.shape[-1], dtype=x.dtype), x.shape)
+    return _solve(x, identity, adjoint, check, "Input is not invertible.")
+
+
+@rule("MatrixSolve")
+def solve(matrix: Array, rhs: Array, *, adjoint: bool, check: Check) -> Array:
+    return _solve(matrix, rhs, adjoint, check, "Input matrix is not invertible.")
+
+
+@rule("MatrixTriangularSolve")
+def triangular_solve(matrix: Array, rhs: Array, *, lower: bool, adjoint: bool, check: Check) -> Array:
+    check(_has_pivots(matrix), "Input matrix is not invertible.")
+    return lax.linalg.triangular_solve(
+        matrix, rhs, left_side=True, lower=lower, transpose_a=adjoint, conjugate_a=adjoint
+    )
+
+
+@rule("Qr")
+def qr(x: Array, *, full_matrices: bool) -> Any:
+    return lax.linalg.qr(x, full_matrices=full_matrices)
+
+
+@rule("Svd")
+def svd(x: Array, *, compute_uv: bool, full_matrices: bool) -> Any:
+    if not compute_uv:
+        return jnp.linalg.svdvals(x), jnp.zeros(0, x.dtype), jnp.zeros(0, x.dtype)
+    u, s, v = jnp.linalg.svd(x, full_matrices)
+    return s, u, _adjoint(v)
+
+
+@rule("SelfAdjointEigV2")
+def self_adjoint_eig(x: Array, *, compute_v: bool) -> Any:
+    vectors, values = lax.linalg.eigh(_from_lower(x), symmetrize_input=False)
+    return values, vectors if compute_v else jnp.zeros(0, x.dtype)
