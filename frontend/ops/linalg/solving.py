@@ -147,7 +147,7 @@ def svd(
 
 
 def self_adjoint_eig(tensor: TensorLike, name: str | None = None) -> tuple[Tensor, ...]:
-    """The rising eigenvalues of a Hermitian matrix, given by its lower triangle, and their vectors as columns."""
+    """The rising eigenvalues and the eigenvectors of a Hermitian matrix, given by its lower triangle."""
     return tuple(SelfAdjointEigV2(tensor, name=name))
 
 

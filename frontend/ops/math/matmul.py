@@ -228,4 +228,9 @@ def tensordot(a: TensorLike, b: TensorLike, axes: Any, name: str | None = None) 
         return result
 
 
-BUILDERS["matmul"] = lambda a, b: matmul(*convert_alike(a, b), name="matmul")
+def _at(a: TensorLike, b: TensorLike) -> Tensor:
+    left, right = convert_alike(a, b)
+    return matmul(left, right, name="matmul")
+
+
+BUILDERS["matmul"] = _at

@@ -15,7 +15,9 @@ def range_(xp: Namespace, start: Array, limit: Array, delta: Array, *, Tidx: DTy
     bounds = [bound.item() for bound in (start, limit, delta)]
     if all(isinstance(bound, int | float | np.generic) for bound in bounds):
         return range_values(*(np.array(bound, Tidx.numpy) for bound in bounds))
-    return jnp.arange(*bounds, dtype=Tidx.numpy)  # A bound is one of an export's symbolic sizes.
+    return jnp.arange(
+        bounds[0], bounds[1], bounds[2], dtype=Tidx.numpy
+    )  # A bound is one of an export's symbolic sizes.
 
 
 @rule("LinSpace", folds=True)

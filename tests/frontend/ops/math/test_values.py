@@ -61,3 +61,9 @@ def test_negative_segments_are_dropped_and_large_ones_fail():
 
 def test_integer_mean_is_cut_towards_zero():
     assert run(tf.reduce_mean([-3, -4])) == -3
+
+
+def test_counts():
+    assert_same(run(tf.bincount([1, 5, 1], maxlength=3)), [0, 2, 0])
+    assert_same(run(tf.confusion_matrix([0, 1, 1], [1, 1, 1])), [[0, 1], [0, 2]])
+    assert_same(run(tf.histogram_fixed_width([-1.0, 0.5, 1, 9], [0, 3], 3)), [2, 1, 1])

@@ -1,0 +1,78 @@
+"""Counting how often values occur."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from graphlift.frontend import dtypes
+from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.nodes import Tensor, TensorLike
+from graphlift.frontend.graph.scopes import name_scope
+from graphlift.frontend.ops.array.shaping import ones_like, reshape, squeeze
+from graphlift.frontend.ops.basic import cast
+from graphlift.frontend.ops.control.basics import Assert, with_dependencies
+from graphlift.frontend.ops.math.clipping import clip_by_value
+from graphlift.frontend.ops.math.elementwise import floor, maximum, minimum
+from graphlift.frontend.ops.math.reductions import reduce_all, reduce_max
+from graphlift.frontend.ops.math.segments import unsorted_segment_sum
+
+
+def _provided(holds: Tensor, problem: str, x: Tensor) -> Tensor:
+    return with_dependencies([Assert(reduce_all(holds), [problem])], x)
+
+
+def bincount(
+    arr: TensorLike,
+    weights: Any = None,
+    minlength: Any = None,
+    maxlength: Any = None,
+    dtype: Any = dtypes.int32,
+) -> Tensor:
+    """How often each integer from 0 occurs, or the sum of its `weights`. Those from `maxlength` are skipped."""
+    with name_scope(None, "bincount", [arr]):
+        ids = convert_to_tensor(arr, dtypes.int32, "arr")
+        length = maximum(reduce_max(ids) + 1, 0 if minlength is None else minlength)
+        length = length if maxlength is None else minimum(length, maxlength)
+        ids = _provided(ids >= 0, "Input arr must be non-negative!", ids)
+        amounts = ones_like(ids, dtype) if weights is None else weights
+        return unsorted_segment_sum(amounts, minimum(ids, length), length + 1)[:-1]
+
+
+def confusion_matrix(
+    labels: TensorLike,
+    predictions: TensorLike,
+    num_classes: Any = None,
+    dtype: Any = dtypes.int32,
+    name: str | None = None,
+    weights: Any = None,
+) -> Tensor:
+    """How often each label (the row) met each prediction (the column), or the sum of their `weights`."""
+    with name_scope(name, "confusion_matrix", [labels, predictions]):
+        sides = [cast(side, dtypes.int64) for side in (labels, predictions)]
+        rows, columns = (squeeze(side, -1) if side.static.rank == 2 else side for side in sides)
+        rows.shape.assert_is_compatible_with(columns.shape)
+        highest = maximum(rows, columns)
+        count = reduce_max(highest) + 1 if num_classes is None else cast(num_classes, dtypes.int64)
+        valid = (minimum(rows, columns) >= 0) & (highest < count)
+        cells = _provided(
+            valid, "`labels` or `predictions` is negative or out of bound", rows * count + columns
+        )
+        amounts = ones_like(cells, dtype) if weights is None else cast(weights, dtype)
+        return reshape(unsorted_segment_sum(amounts, cells, count * count), [count, count])
+
+
+def histogram_fixed_width(
+    values: TensorLike, value_range: TensorLike, nbins: Any = 100, dtype: Any = dtypes.int32, name: Any = None
+) -> Tensor:
+    """How many values fall in each of `nbins` equal parts of a range. Those outside count for the ends."""
+    with name_scope(name, "histogram_fixed_width", [values, value_range]):
+        values = convert_to_tensor(values, name="values")
+        ends = convert_to_tensor(value_range, values.dtype, "value_range")
+        ends = _provided(
+            ends[0] < ends[1], "value_range should satisfy value_range[0] < value_range[1]", ends
+        )
+        count = cast(nbins, dtypes.float64)
+        width = cast(ends[1] - ends[0], dtypes.float64) / count
+        places = floor(cast(maximum(values, ends[0]) - ends[0], dtypes.float64) / width)
+        bins = cast(clip_by_value(places, 0, count - 1), dtypes.int32)
+        return unsorted_segment_sum(ones_like(bins, dtype), bins, nbins)
