@@ -28,7 +28,7 @@ def bincount(
     maxlength: Any = None,
     dtype: Any = dtypes.int32,
 ) -> Tensor:
-    """How often each integer from 0 occurs, or the sum of its `weights`. Those from `maxlength` are skipped."""
+    """How often each integer from 0 occurs, or the sum of its `weights`. `maxlength` cuts it short."""
     with name_scope(None, "bincount", [arr]):
         ids = convert_to_tensor(arr, dtypes.int32, "arr")
         length = maximum(reduce_max(ids) + 1, 0 if minlength is None else minlength)

@@ -18,9 +18,8 @@ def _adjoint(x: Array) -> Array:
 
 
 def _from_lower(x: Array) -> Array:
-    """The Hermitian matrix with the lower triangle of `x`. Its gradient is spread over both triangles."""
-    mirrored = lax.stop_gradient(jnp.tril(x) + _adjoint(jnp.tril(x, -1)))
-    return mirrored + ((x + _adjoint(x)) - lax.stop_gradient(x + _adjoint(x))) / 2
+    """The Hermitian matrix with the lower triangle of `x`."""
+    return jnp.tril(x) + _adjoint(jnp.tril(x, -1))
 
 
 def _has_pivots(triangle: Array) -> Array:
@@ -35,7 +34,10 @@ def _solve(matrix: Array, rhs: Array, adjoint: bool, check: Check, problem: str)
 
 @rule("Cholesky")
 def cholesky(x: Array, *, check: Check) -> Array:
-    factor = lax.linalg.cholesky(_from_lower(x), symmetrize_input=False)
+    # TensorFlow spreads this op's gradient over both triangles, although it reads only one.
+    spread = (x + _adjoint(x)) / 2
+    matrix = lax.stop_gradient(_from_lower(x)) + (spread - lax.stop_gradient(spread))
+    factor = lax.linalg.cholesky(matrix, symmetrize_input=False)
     check(
         ~jnp.isnan(factor).any(), "Cholesky decomposition was not successful. The input might not be valid."
     )

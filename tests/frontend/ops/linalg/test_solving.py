@@ -41,3 +41,7 @@ def test_agrees_with_numpy(name):
 def test_a_singular_matrix_fails(function):
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"not (invertible|successful)"):
         run(function(tf.zeros([2, 2])))
+
+
+def test_eigenvalues_depend_on_the_lower_triangle_only():
+    check_op(tf.linalg.eigvalsh, linalg.eigvalsh, X)
