@@ -81,9 +81,6 @@ def truncate_mod(xp: Namespace, x: Array, y: Array, *, check: Check) -> Array:
 
 @rule("RealDiv", "TruncateDiv", folds=True)
 def divide(xp: Namespace, x: Array, y: Array, *, check: Check) -> Array:
-    if xp is jnp and x.ndim == y.ndim == 0:
-        # XLA would multiply by a constant's reciprocal, so that floor(step / 41) would be 0 at step 41.
-        y = jax.lax.optimization_barrier(y)
     return (x - truncate_mod(xp, x, y, check=check)) // y if _is_integer(x) else xp.divide(x, y)
 
 
