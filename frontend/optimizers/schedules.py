@@ -107,7 +107,8 @@ def polynomial_decay(
             period = where_v2(equal(step, 0), period, period * ceil(step / period))
         else:
             step = minimum(step, period)
-        return add((rate - end) * (1.0 - step / period) ** exponent, end, name=scope)
+        # Without the minimum a fused multiply-add can leave a base just under zero, whose root is NaN.
+        return add((rate - end) * (1.0 - minimum(step / period, 1.0)) ** exponent, end, name=scope)
 
 
 def cosine_decay(
