@@ -42,7 +42,7 @@ class _CheckedThread(threading.Thread):
 class TensorFlowTestCase(Assertions):
     """The base of a user's tests.
 
-    Sessions run on JAX's default device, so `use_gpu` is a hint with no effect; `force_gpu` fails without one.
+    Sessions run on JAX's default device, so `use_gpu` is a hint with no effect. `force_gpu` needs a GPU.
     """
 
     def __init__(self, methodName: str = "runTest") -> None:

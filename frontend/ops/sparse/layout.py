@@ -183,7 +183,7 @@ def sparse_concat(
     concat_dim: Any = None,
     expand_nonconcat_dims: bool | None = None,
 ) -> SparseTensor:
-    """SparseTensors joined along `axis`. With `expand_nonconcat_dim`, the other axes take the largest size."""
+    """SparseTensors joined along `axis`. With `expand_nonconcat_dim`, other axes take the largest size."""
     axis = renamed("axis", axis, "concat_dim", concat_dim)
     parts = [as_sparse(x) for x in sp_inputs]
     if len(parts) == 1:

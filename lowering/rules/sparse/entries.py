@@ -16,7 +16,7 @@ from graphlift.lowering.registry import Array, Check, Namespace, rule, sizes
 def _check_rows(xp: Namespace, check: Check, bad: Array, indices: Array, problem: str) -> None:
     if indices.shape[0] != 0:
         first = xp.argmax(bad)
-        check(~xp.any(bad), "indices[{}] = {} " + problem, first, indices[first][:14])
+        check(~xp.any(bad), "indices[{}] = {} " + problem, first, xp.asarray(indices)[first][:14])
 
 
 def _check_bounds(xp: Namespace, check: Check, indices: Array, shape: tuple[Any, ...]) -> None:
@@ -67,7 +67,7 @@ def reorder(xp: Namespace, indices: Array, values: Array, dense_shape: Array) ->
     if 0 in indices.shape:
         return indices, values
     order = xp.lexsort(indices.T[::-1])
-    return indices[order], values[order]
+    return xp.asarray(indices)[order], xp.asarray(values)[order]
 
 
 @rule("SparseReshape", folds=True)
@@ -98,7 +98,7 @@ def matmul(
     if xp is not np:
         if b.shape[0] == 0:
             return xp.zeros((shape[0], b.shape[1]), b.dtype)
-        return jax.ops.segment_sum(values[:, None] * b[columns], rows, shape[0])
+        return jax.ops.segment_sum(values[:, None] * xp.asarray(b)[columns], rows, shape[0])
     if b.dtype.name in ("float16", "bfloat16"):  # SciPy has neither.
         values, b = values.astype(np.float32), b.astype(np.float32)
     return scipy.sparse.coo_matrix((values, (rows, columns)), shape) @ b
@@ -111,7 +111,7 @@ def dense_add(
     _check_bounds(xp, check, indices, b.shape)
     offsets = _offsets(xp, indices, b.shape)
     if xp is not np:
-        return b.ravel().at[offsets].add(values).reshape(b.shape)
+        return xp.ravel(b).at[offsets].add(values).reshape(b.shape)
     total = b.flatten()
     np.add.at(total, offsets, values)
     return total.reshape(b.shape)
@@ -121,7 +121,7 @@ def _dense_at(xp: Namespace, check: Check, indices: Array, sp_shape: Array, dens
     """The entries of a broadcast tensor, without making it."""
     _check_bounds(xp, check, indices, sizes(sp_shape))
     varies = np.array([size != 1 for size in dense.shape], np.int64)
-    return dense.ravel()[_offsets(xp, indices[:, len(sp_shape) - dense.ndim :] * varies, dense.shape)]
+    return xp.ravel(dense)[_offsets(xp, indices[:, len(sp_shape) - dense.ndim :] * varies, dense.shape)]
 
 
 @rule("SparseDenseCwiseMul", folds=True)

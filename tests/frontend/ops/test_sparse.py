@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+
+import graphlift.v1 as tf
+from tests.checking import assert_same, check_op, floats, run
+
+INDICES = np.array([[0, 1], [0, 3], [2, 0], [2, 1]])
+VALUES = np.float32([1, -2, 3, 4])
+OTHER = floats(3, 4, low=1, high=2)
+
+
+def sparse(values, indices=INDICES):
+    return tf.SparseTensor(indices, values, [3, 4])
+
+
+def dense(values):
+    result = np.zeros((3, 4), values.dtype)
+    result[tuple(INDICES.T)] = values
+    return result
+
+
+@pytest.mark.parametrize("adjoint_a, adjoint_b", [(False, False), (True, True)])
+def test_matmul(adjoint_a, adjoint_b):
+    check_op(
+        lambda v, b: tf.sparse.matmul(sparse(v), b, adjoint_a, adjoint_b),
+        lambda v, b: dense(v).T @ b.T if adjoint_a else dense(v) @ b,
+        VALUES,
+        floats(2, 3) if adjoint_a else floats(4, 2),
+        batch=[],
+    )
+
+
+def test_to_dense():
+    check_op(lambda v: tf.sparse.to_dense(sparse(v)), dense, VALUES)
+
+
+@pytest.mark.parametrize(
+    "function, reference",
+    [
+        (tf.sparse.transpose, np.transpose),
+        (lambda x: tf.sparse.reshape(x, [2, -1]), lambda x: x.reshape(2, -1)),
+        (lambda x: tf.sparse.slice(x, [0, 1], [9, 2]), lambda x: x[:, 1:3]),
+        (lambda x: tf.sparse.split(sp_input=x, num_split=2, axis=0)[0], lambda x: x[:2]),
+        (lambda x: tf.sparse.concat(1, [x, x]), lambda x: np.hstack([x, x])),
+        (lambda x: tf.sparse.retain(x, VALUES > 0), lambda x: x.clip(0)),
+        (lambda x: tf.sparse.fill_empty_rows(x, 9)[0], lambda x: x + 9 * (np.arange(12).reshape(3, 4) == 4)),
+        (lambda x: tf.sparse.add(x, tf.sparse.eye(3, 4)), lambda x: x + np.eye(3, 4)),
+        (lambda x: tf.sparse.add(x, OTHER), lambda x: x + OTHER),
+        (lambda x: tf.sparse.minimum(x, tf.sparse.from_dense(OTHER)), lambda x: np.minimum(x, OTHER)),
+        (lambda x: tf.sparse.reduce_sum(x, 1), lambda x: x.sum(1)),
+        (lambda x: x * OTHER[0] / OTHER[:, :1], lambda x: x * OTHER[0] / OTHER[:, :1]),
+    ],
+)
+def test_agrees_with_the_dense_op(function, reference):
+    values = tf.placeholder(tf.float32)
+    result = function(sparse(values))
+    result = tf.sparse.to_dense(result) if isinstance(result, tf.SparseTensor) else result
+    assert_same(run(result, {values: VALUES}), reference(dense(VALUES)))
+
+
+@pytest.mark.parametrize(
+    "second, phrase", [([3, 0], "out of bounds"), ([0, 0], "out of order"), ([0, 1], "repeated")]
+)
+def test_bad_indices_are_refused(second, phrase):
+    x = tf.sparse_placeholder(tf.float32)
+    with pytest.raises(tf.errors.InvalidArgumentError, match=phrase):
+        run(tf.sparse.to_dense(x), {x: ([[0, 1], second], [1, 2], [3, 4])})

@@ -1,0 +1,22 @@
+import numpy as np
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import graphlift.v1 as tf
+from tests.checking import floats, run
+
+
+def test_tensorboard_reads_each_kind_back(tmp_path):
+    tf.summary.scalar("a b", 1)
+    tf.summary.scalar("a b", 2.5)
+    tf.summary.histogram("h", [0.0, 1, 1], family="f")
+    tf.summary.image("i", floats(2, 3, 4, 3), 1)
+    tf.summary.audio("s", np.zeros((1, 5), np.float32), 8000)
+    tf.summary.text("t", tf.constant("words"))
+    with tf.summary.FileWriter(tmp_path) as writer:
+        writer.add_summary(run(tf.summary.merge_all()), np.int64(7))
+    events = EventAccumulator(str(tmp_path)).Reload()
+    assert [(e.step, e.value) for e in events.Scalars("a_b_1")] == [(7, 2.5)]
+    assert events.Histograms("f/f/h")[0].histogram_value.bucket == [0, 1, 0, 2, 0]
+    assert events.Images("i/image")[0].width == 4
+    assert events.Audio("s/audio/0")[0].length_frames == 5
+    assert events.Tensors("t")[0].tensor_proto.string_val == [b"words"]
