@@ -22,7 +22,7 @@ class Cell:
 
     @property
     def initialized(self) -> bool:
-        return self._context.variables.get(self.variable) is not None
+        return self._context.peek(self.variable) is not None
 
     @property
     def value(self) -> Array:
@@ -47,4 +47,4 @@ class Cell:
         passed = self._context.passed
         if passed is not True:  # Dropping the indices spares a pass over the whole table.
             rows = jnp.where(passed, rows, table.shape[0])
-        self._context.variables[self.variable] = getattr(table.at[(rows, *rest)], how)(updates, mode="drop")
+        self._context.replace(self.variable, getattr(table.at[(rows, *rest)], how)(updates, mode="drop"))

@@ -21,7 +21,7 @@ DEFINITIONS: dict[str, OpDef] = {}
 _KNOWN_SIZE_LIMIT = 64
 
 
-@functools.cache
+@functools.lru_cache(maxsize=4096)
 def keyword_names(function: Callable[..., Any]) -> tuple[str, ...]:
     """The keyword-only parameters of a shape function or a rule: the attributes that it asks for."""
     if isinstance(function, np.ufunc):
@@ -62,6 +62,10 @@ class OpDef:
     """False if the rule cannot be traced with symbolic sizes."""
     hints: Collection[str] = ()
     """Attributes that have no effect on the results, and which the rule may therefore leave out."""
+    needs: Callable[[Operation, Any], Iterable[Any]] | None = None
+    """For a cond or a loop: the tensors that an output or a parameter needs (or, given None, the op itself)."""
+    takes_opaque: bool = False
+    """The rule accepts values that are not arrays, such as a TensorArray's rows on the host."""
     rule: str = ""
     """The type whose rule serves this one too, if it has none of its own."""
 

@@ -1,0 +1,72 @@
+"""`custom_gradient`: a function that brings its own gradient."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from graphlift.frontend import nest
+from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.keys import GraphKeys
+from graphlift.frontend.graph.nodes import Operation, Tensor
+from graphlift.frontend.graph.scopes import get_default_graph
+from graphlift.frontend.ops.basic import IdentityN
+
+
+def _variables_used(results: list[Tensor], arguments: list[Tensor], first_id: int) -> list[Any]:
+    """The trainable variables that ops built since `first_id` read on the way to `results`."""
+    seen, pending = set(arguments), list(results)
+    sources = set()
+    while pending:
+        tensor = pending.pop()
+        if tensor not in seen:
+            seen.add(tensor)
+            sources.add(tensor.op)
+            if tensor.op._id > first_id or tensor.op.type == "Identity":
+                pending += tensor.op.inputs
+    return [v for v in get_default_graph().get_collection(GraphKeys.TRAINABLE_VARIABLES) if v.op in sources]
+
+
+def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
+    """Decorates a function that returns its result and a function that computes its gradient.
+
+    If `f` uses resource variables, the second function takes `variables=` and also returns their gradients.
+    """
+
+    @functools.wraps(f)
+    def decorated(*args: Any, **kwargs: Any) -> Any:
+        if kwargs:
+            raise ValueError("The custom_gradient decorator supports no keyword arguments in a graph.")
+        graph = get_default_graph()
+        arguments = [convert_to_tensor(x) for x in args]
+        first_id, known = graph.version, set(graph.get_collection(GraphKeys.TRAINABLE_VARIABLES))
+        result, gradient_function = f(*arguments)
+        results = [convert_to_tensor(y) for y in nest.flatten(result)]
+        used = _variables_used(results, arguments, first_id)
+        if any(not hasattr(v, "handle") and v not in known for v in used):
+            raise TypeError(
+                "All variables made by a function wrapped with @custom_gradient must be resource variables."
+            )
+        variables = [v for v in used if hasattr(v, "handle")]
+        spec = inspect.getfullargspec(gradient_function)
+        if variables and not (spec.varkw or "variables" in spec.args + spec.kwonlyargs):
+            raise TypeError(
+                "If a function with @custom_gradient uses variables, grad_fn must take 'variables'."
+            )
+
+        def gradient(op: Operation, *incoming: Any) -> list[Any]:
+            own = incoming[: len(results)]
+            of_arguments, of_variables = (
+                gradient_function(*own, variables=variables) if variables else (gradient_function(*own), [])
+            )
+            if len(of_variables) != len(variables):
+                raise ValueError("Must return gradient for each variable from @custom_gradient grad_fn.")
+            return [None] * len(results) + nest.flatten(of_arguments) + list(of_variables)
+
+        op = IdentityN.build([*results, *arguments, *variables])
+        op.annotations["_custom_gradient"] = gradient
+        return nest.pack_sequence_as(result, op.outputs[: len(results)])
+
+    return decorated

@@ -1,0 +1,153 @@
+"""Compiles a segment, for given shapes and keys, into one executable that updates its variables in place."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from graphlift.formats import errors
+from graphlift.frontend.graph.nodes import Operation, Tensor
+from graphlift.lowering.cutting import Cutter, Segment
+from graphlift.lowering.evaluation import Uncompilable
+from graphlift.lowering.failures import PendingCheck, empty_report
+from graphlift.lowering.options import Options
+from graphlift.lowering.program import Node, Slot
+from graphlift.lowering.registry import Array
+from graphlift.lowering.tracing import LARGEST_FOLDED, Trace, tensorflow_numerics
+from graphlift.lowering.values import Opaque, Values
+
+
+@dataclass
+class Executable:
+    """`call(written, read, inputs, constants, random_keys)` gives `(written, outputs, report)`.
+
+    It consumes the buffers of the written variables.
+    """
+
+    call: Callable[..., Any] | None = None
+    """None if everything folded."""
+    written: list[Operation] = field(default_factory=list)
+    read: list[Operation] = field(default_factory=list)
+    opaque_inputs: bool = False
+    constants: list[Array] = field(default_factory=list)
+    outputs: list[Tensor] = field(default_factory=list)
+    static_outputs: dict[Tensor, Any] = field(default_factory=dict)
+    checks: list[PendingCheck] = field(default_factory=list)
+    is_random: bool = False
+    signatures: dict[Node, Any] = field(default_factory=dict)
+    """The shapes and constant operands that each node was traced with."""
+
+
+class TraceFailure(Exception):
+    """A node fails for these shapes, whatever the values are."""
+
+    def __init__(self, node: Node, error: errors.OpError) -> None:
+        self.node, self.error = node, error
+
+
+@functools.cache
+def _use_persistent_cache() -> None:
+    """Keep executables on disk, unless the program has given JAX a cache of its own."""
+    default = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "graphlift")
+    folder = os.environ.get("GRAPHLIFT_CACHE_DIR", str(default))
+    if folder and not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
+        jax.config.update("jax_compilation_cache_dir", folder)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+
+
+def _signature(node: Node, keys: Sequence[Slot], values: Values, trace: Trace) -> Any:
+    used = [values[tensor] for tensor in node.uses] + [trace.peek(variable) for variable in node.reads]
+    constants = [values[slot] if isinstance(slot, Tensor) else trace.peek(slot) for slot in keys]
+    return [getattr(x, "shape", None) for x in used], [
+        x.tobytes() for x in constants if isinstance(x, np.ndarray)
+    ]
+
+
+def _spec(value: Any) -> Any:
+    return None if isinstance(value, Opaque) else jax.ShapeDtypeStruct(value.shape, value.dtype)
+
+
+def large_constants(cutter: Cutter, segment: Segment) -> list[Tensor]:
+    """The constants that are better passed as arguments than written into the program."""
+    keyed = {slot for node in segment.nodes for slot in cutter.keys.get(node, ())}
+    return [
+        tensor
+        for tensor in dict.fromkeys(tensor for node in segment.nodes for tensor in node.uses)
+        if cutter.program.is_constant(tensor)
+        and tensor not in keyed
+        and not tensor.dtype.on_host
+        and tensor.op.attrs["value"].size > LARGEST_FOLDED
+    ]
+
+
+def compile_segment(
+    cutter: Cutter,
+    options: Options,
+    segment: Segment,
+    inputs: Sequence[Any],
+    keys: Mapping[Slot, Any],
+    variables: Mapping[Operation, Any],
+    constants: Mapping[Tensor, Array],
+) -> Executable:
+    """The executable for inputs and initialized variables of these shapes, and for keys of these values."""
+    written = {v: None for node in segment.nodes for v in node.writes if v in variables}
+    executable = Executable(
+        written=list(written),
+        read=[v for v in variables if v not in written],
+        opaque_inputs=any(isinstance(x, Opaque) for x in inputs),
+        constants=list(constants.values()),
+        is_random=bool(cutter.program.random_ops),
+    )
+
+    def step(written: Any, read: Any, traced: Any, large: Any, random_keys: Any) -> Any:
+        state = dict(zip(executable.written + executable.read, written + read))
+        trace, values = Trace(cutter, options, state), Values()
+        values.random_keys = random_keys
+        values.update(
+            zip(segment.inputs, (x if isinstance(x, Opaque) else t for x, t in zip(inputs, traced)))
+        )
+        values.update(zip(constants, large))
+        for slot, value in keys.items():
+            if isinstance(slot, Tensor):
+                values[slot] = value
+            elif value is not None:
+                state[slot] = value
+        for node in segment.nodes:
+            executable.signatures[node] = _signature(node, cutter.keys.get(node, ()), values, trace)
+            try:
+                trace.evaluate(node, values)
+            except Uncompilable as reason:
+                reason.node = node
+                raise
+            except errors.OpError as error:
+                raise TraceFailure(node, error) from None
+        for tensor in segment.outputs:
+            if isinstance(values[tensor], jax.Array):
+                executable.outputs.append(tensor)
+            else:
+                executable.static_outputs[tensor] = values[tensor]
+        executable.checks = trace.checks
+        # The caller waits on an output that is no variable, since another thread may consume those.
+        report = empty_report() if trace.report is None and not executable.outputs else trace.report
+        return (
+            [trace.variables[v] for v in executable.written],
+            [values[t] for t in executable.outputs],
+            report,
+        )
+
+    random_keys = jax.ShapeDtypeStruct((len(cutter.program.random_ops), 2), np.uint32)
+    specs = [[_spec(variables[v]) for v in group] for group in (executable.written, executable.read)]
+    specs += [list(map(_spec, inputs)), list(map(_spec, executable.constants))]
+    with tensorflow_numerics():
+        traced = jax.jit(step, donate_argnums=0).trace(*specs, random_keys if executable.is_random else None)
+        if executable.written or executable.outputs or executable.checks:
+            _use_persistent_cache()
+            executable.call = traced.lower().compile()
+    return executable

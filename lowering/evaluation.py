@@ -1,0 +1,179 @@
+"""Computes one node: checks its operands with the shape function, calls its rule and casts the results.
+
+Tracing and the op-by-op interpreter share all of this, and differ in where variables live and checks fail.
+"""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from graphlift.formats import errors
+from graphlift.frontend.dtypes import DType
+from graphlift.frontend.graph.definition import Call, keyword_names
+from graphlift.frontend.graph.nodes import Operation
+from graphlift.frontend.graph.shapes import Operand
+from graphlift.lowering.cells import Cell
+from graphlift.lowering.failures import fill_in, locate
+from graphlift.lowering.options import Options
+from graphlift.lowering.program import Block, Node, Program, Slot
+from graphlift.lowering.registry import Array, Namespace, Rule, find_rule
+from graphlift.lowering.values import Opaque, Values, as_operand, as_result, is_symbolic, to_device
+
+_OPERAND_ERRORS = (ValueError, TypeError, IndexError, ArithmeticError)
+
+
+class Uncompilable(Exception):
+    """Raised while tracing a node that has to be driven from the host."""
+
+    node: Node | None = None
+
+
+class Context(abc.ABC):
+    """The surroundings in which nodes are computed."""
+
+    passed: Any = True
+    """Whether every check so far has passed: True, or a traced scalar."""
+
+    def __init__(self, program: Program, options: Options) -> None:
+        self.program = program
+        self.options = options
+        self.node: Node
+        self._shapes: list[Any] = []
+
+    @abc.abstractmethod
+    def peek(self, variable: Operation) -> Array | None:
+        """The array that a variable holds, for its shape; None if it is uninitialized."""
+
+    @abc.abstractmethod
+    def replace(self, variable: Operation, value: Array) -> None:
+        """Give a variable a new value, whatever the checks say."""
+
+    @abc.abstractmethod
+    def bind(self, node: Node, body: Block, values: Values) -> Any:
+        """What a rule gets for a region attribute."""
+
+    @abc.abstractmethod
+    def namespace(self, node: Node, rule: Rule, operands: list[Any], results: list[Operand]) -> Namespace:
+        """NumPy or `jax.numpy`, for this node."""
+
+    def rule_for(self, node: Node) -> Rule:
+        return find_rule(node.definition)
+
+    def densify(self, value: Opaque) -> Array:
+        return value.dense()
+
+    def read(self, variable: Operation) -> Array:
+        value = self.peek(variable)
+        if value is None:
+            problem = f"Attempting to use uninitialized value {variable.name}"
+            raise locate(errors.FailedPreconditionError, problem, variable)
+        return value
+
+    def write(self, variable: Operation, value: Array) -> None:
+        self.replace(variable, value)
+
+    def check(
+        self,
+        ok: Array,
+        message: str | Callable[..., str],
+        *details: Array,
+        error: type[errors.OpError] = errors.InvalidArgumentError,
+    ) -> None:
+        if not ok:
+            raise locate(error, fill_in(message, details), self.node.op, self._shapes)
+
+    def value_of(self, slot: Slot | None, values: Values) -> Any:
+        return None if slot is None else self.read(slot) if isinstance(slot, Operation) else values[slot]
+
+    def evaluate(self, node: Node, values: Values) -> None:
+        """Compute `node` from `values`, and put its outputs there."""
+        self.node, self._shapes = node, []
+        try:
+            results = self._compute(node, values)
+        except errors.OpError as error:
+            if error.op is not None:
+                raise
+            raise locate(type(error), error.message, node.op, self._shapes) from None
+        except NotImplementedError as error:
+            raise locate(errors.UnimplementedError, str(error), node.op, self._shapes) from None
+        except _OPERAND_ERRORS as error:
+            raise locate(errors.InvalidArgumentError, str(error), node.op, self._shapes) from error
+        for tensor, result in zip(node.outputs, results):
+            if tensor is not None:
+                values[tensor] = result
+
+    def _compute(self, node: Node, values: Values) -> list[Any]:
+        rule, call = self.rule_for(node), Call(node.definition, node.attrs)
+        operands = [
+            Cell(slot, self) if position in node.cells else self.value_of(slot, values)  # type: ignore[arg-type]
+            for position, slot in enumerate(node.inputs)
+        ]
+        if not node.definition.takes_opaque:
+            operands = [self.densify(x) if isinstance(x, Opaque) else x for x in operands]
+        extras: dict[str, Any] = {"check": self.check}
+        if node.definition.is_random:
+            extras["key"] = values.random_keys[self.program.random_index[node.op]]
+        for name in node.definition.region_attrs:
+            regions = node.attrs[name]
+            if node.definition.attrs[name].is_list:
+                extras[name] = [self.bind(node, node.bodies[region], values) for region in regions]
+            else:
+                extras[name] = self.bind(node, node.bodies[regions], values)
+        if node.bodies and node.definition.needs:
+            return self.invoke(rule, call, jnp, operands, extras)
+
+        dtypes = node.dtypes
+        expected = self._infer(node, operands, dtypes)
+        xp = self.namespace(node, rule, operands, expected)
+        results = None
+        if xp is np:
+            results = self._fold(rule, call, operands, dtypes, extras)
+        if results is None:
+            keep = node.constant_inputs
+            operands = [x if i in keep else to_device(x, dtypes[i]) for i, x in enumerate(operands)]
+            results = self.invoke(rule, call, jnp, operands, extras)
+        return [None if r is None else as_result(r, spec.dtype) for r, spec in zip(results, expected)]
+
+    def _fold(
+        self, rule: Rule, call: Call, operands: list[Any], dtypes: Sequence[DType], extras: dict[str, Any]
+    ) -> list[Any] | None:
+        """The results by NumPy; None if that takes more than arithmetic on an export's symbolic sizes."""
+        try:
+            return self.invoke(rule, call, np, operands, extras)
+        except (jax.errors.InconclusiveDimensionOperation, TypeError, ValueError, IndexError):
+            if any(map(is_symbolic, operands, dtypes)):
+                return None
+            raise
+
+    def _infer(self, node: Node, operands: list[Any], dtypes: Sequence[DType]) -> list[Operand]:
+        arrays = [self.peek(x.variable) if isinstance(x, Cell) else x for x in operands]
+        known = [as_operand(x, dtype) for x, dtype in zip(arrays, dtypes)]
+        self._shapes = [x.shape for x in known]
+        return node.definition.infer(known, node.attrs)
+
+    def invoke(
+        self, rule: Rule, call: Call, xp: Namespace, operands: Sequence[Any], extras: dict[str, Any]
+    ) -> list[Any]:
+        """Call a rule with the attributes and the extras that it names."""
+        definition, attrs = call
+        keywords = {}
+        for name in keyword_names(rule.function):
+            if name in extras or name in attrs:
+                keywords[name] = extras[name] if name in extras else attrs[name]
+            elif name in ("context", "op", "options", "resources"):
+                keywords[name] = self if name == "context" else getattr(self, name)
+        arguments = definition.group(operands, attrs)
+        results = (
+            rule.function(xp, *arguments, **keywords) if rule.folds else rule.function(*arguments, **keywords)
+        )
+        return [] if results is None and definition.writes else definition.flat_results(results)
+
+    @property
+    def op(self) -> Operation:
+        return self.node.op

@@ -1,0 +1,76 @@
+"""A graph as a pure JAX function, which the caller may jit, differentiate or export."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import jax.numpy as jnp
+
+from graphlift.frontend.graph.nodes import Operation, Tensor
+from graphlift.lowering.cutting import Cutter
+from graphlift.lowering.evaluation import Uncompilable
+from graphlift.lowering.failures import PendingCheck
+from graphlift.lowering.options import Options
+from graphlift.lowering.program import Program
+from graphlift.lowering.randomness import Streams
+from graphlift.lowering.registry import Array
+from graphlift.lowering.tracing import Trace, tensorflow_numerics
+from graphlift.lowering.values import Values, to_device
+
+
+class NotPure(ValueError):
+    """The graph cannot be one JAX function."""
+
+    def __init__(self, op: Operation, reason: str) -> None:
+        super().__init__(
+            f"'{op.name}' (op: '{op.type}') cannot be compiled: {reason}. Built at\n{op.describe_origin()}"
+        )
+
+
+class Outcome(NamedTuple):
+    results: list[Array]
+    variables: dict[Operation, Array]
+    report: Array | None
+    """To be given to `failures.raise_if_failed`, with `checks`."""
+    checks: list[PendingCheck]
+
+
+def pure_function(
+    fetches: Sequence[Tensor],
+    feeds: Sequence[Tensor],
+    targets: Sequence[Operation] = (),
+    options: Options | None = None,
+) -> Callable[..., Outcome]:
+    """A function of `(feed_values, variables, random_keys)` that computes `fetches` and performs `targets`."""
+    program = Program(fetches, targets, feeds)
+    cutter, block = Cutter(program), program.block
+    made = {tensor for node in block.nodes for tensor in node.outputs}
+    for node in block.nodes:
+        if node in cutter.on_host:
+            raise NotPure(node.op, "it runs on the host")
+        for slot in cutter.keys.get(node, ()):
+            if not (program.is_constant(slot) or (slot in made and slot in cutter.folded)):
+                raise NotPure(node.op, f"a shape or an axis depends on the value of '{slot.name}'")
+
+    def function(
+        feed_values: Sequence[Array],
+        variables: Mapping[Operation, Array] | None = None,
+        random_keys: Array = None,
+    ) -> Outcome:
+        trace, values = (
+            Trace(cutter, options or Options(), dict(variables or {})),
+            Values(zip(feeds, feed_values)),
+        )
+        values.random_keys = Streams().source(program.random_ops)() if random_keys is None else random_keys
+        with tensorflow_numerics():
+            for node in block.nodes:
+                try:
+                    trace.run([node], values)
+                except Uncompilable as reason:
+                    raise NotPure(node.op, str(reason)) from None
+            results = [trace.value_of(slot, values) for slot in block.results]
+            arrays = [jnp.asarray(to_device(value, fetch.dtype)) for value, fetch in zip(results, fetches)]
+        return Outcome(arrays, trace.variables, trace.report, trace.checks)
+
+    return function

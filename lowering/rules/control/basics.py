@@ -1,0 +1,41 @@
+"""The rule of Assert."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from graphlift.lowering.failures import MAX_DETAILS
+from graphlift.lowering.registry import Array, Check, Namespace, rule
+
+
+def _show(entries: np.ndarray, size: int) -> str:
+    words = [
+        x.decode(errors="replace")
+        if isinstance(x, bytes)
+        else f"{x:.9g}"
+        if isinstance(x, float)
+        else str(int(x) if isinstance(x, bool) else x)
+        for x in entries.tolist()
+    ]
+    return "[" + " ".join(words) + ("..." if size != len(words) else "") + "]"
+
+
+@rule("Assert", folds=True)
+def assertion(xp: Namespace, condition: Array, data: list[Array], *, summarize: int, check: Check) -> None:
+    traced = [i for i, x in enumerate(data) if not isinstance(x, np.ndarray)]
+    room = MAX_DETAILS // max(len(traced), 1)
+    heads = []
+    for position, x in enumerate(data):
+        count = x.size if summarize < 0 and isinstance(x.size, int) else summarize
+        count = min(count, room) if position in traced else count
+        heads.append(x.ravel()[: count if isinstance(x.size, int) else 0])
+    shown = [None if position in traced else head for position, head in enumerate(heads)]
+    sizes = [x.size for x in data]
+
+    def message(*values: np.ndarray) -> str:
+        rest = iter(values)
+        return "assertion failed: " + " ".join(
+            _show(next(rest) if x is None else x, n) for x, n in zip(shown, sizes)
+        )
+
+    check(condition.reshape(()), message, *(heads[position] for position in traced))

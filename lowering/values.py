@@ -1,0 +1,96 @@
+"""The kinds of value that a tensor has while a program is traced or run.
+
+A static value is a NumPy array; in an export, symbolic sizes make it an object array. A device value is a JAX
+array or tracer. Strings are object arrays of bytes, and a resource or variant is any Python object.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from graphlift.frontend import dtypes
+from graphlift.frontend.dtypes import DType
+from graphlift.frontend.graph.definition import partly_known
+from graphlift.frontend.graph.nodes import Tensor
+from graphlift.frontend.graph.shapes import UNKNOWN, Operand
+from graphlift.lowering.registry import Array
+
+
+class Opaque:
+    """A value of a numeric tensor that is not an array. An executable sees only its `shape`, as part of its key."""
+
+    shape: Any = None
+
+    def dense(self) -> Array:
+        """The array that an ordinary op takes in its place."""
+        raise ValueError("The tensor was built in a branch of a cond that was not taken")
+
+
+DEAD = Opaque()
+"""The value of a tensor in a branch that was not taken."""
+
+
+class Values(dict[Tensor, Any]):
+    """The values of tensors. Those of constants are read from the graph, unless they were fed."""
+
+    __slots__ = ("random_keys",)
+    random_keys: Any
+
+    def __missing__(self, tensor: Tensor) -> Array:
+        return tensor.op.attrs["value"]
+
+    def child(self, random_keys: Any = None) -> Values:
+        """An empty table for a region's body."""
+        values = Values()
+        values.random_keys = self.random_keys if random_keys is None else random_keys
+        return values
+
+
+def is_symbolic(value: Array, dtype: DType) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype == object and not dtype.on_host
+
+
+def to_device(value: Array, dtype: DType) -> Array:
+    """A value that JAX's functions accept."""
+    if not is_symbolic(value, dtype):
+        return value
+    return jnp.stack([jnp.asarray(size, dtype.numpy) for size in value.flat]).reshape(value.shape)
+
+
+def known_sizes(shape: tuple[Any, ...]) -> tuple[int | None, ...]:
+    return tuple(size if isinstance(size, int) else None for size in shape)
+
+
+def as_operand(value: Any, dtype: DType) -> Operand:
+    """What a shape function may know of a value."""
+    if value is None or dtype is dtypes.resource or dtype is dtypes.variant:
+        return Operand(dtype, None if value is None else ())
+    if isinstance(value, Opaque):
+        return Operand(dtype, None)
+    if not isinstance(value, np.ndarray):
+        return Operand(dtype, known_sizes(value.shape))
+    if is_symbolic(value, dtype):
+        entries = [UNKNOWN if jax.export.is_symbolic_dim(entry) else entry for entry in value.flat]
+        return Operand(
+            dtype, value.shape, partly_known(np.array(entries, object).reshape(value.shape), dtype)
+        )
+    return Operand(dtype, value.shape, value)
+
+
+def as_result(value: Any, dtype: DType) -> Any:
+    """What a rule returned, in the declared dtype."""
+    if isinstance(value, Opaque) or dtype is dtypes.resource or dtype is dtypes.variant:
+        return value
+    if isinstance(value, jax.Array):
+        exact = value.dtype == dtype.numpy and not value.weak_type  # type: ignore[attr-defined]
+        return value if exact else jax.lax.convert_element_type(value, dtype.numpy)
+    if dtype.on_host:
+        return np.asarray(value, object)
+    array = np.asarray(value, object if jax.export.is_symbolic_dim(value) else None)
+    if array.dtype == object and any(map(jax.export.is_symbolic_dim, array.flat)):
+        return array if dtype.is_integer else to_device(array, dtypes.int64).astype(dtype.numpy)
+    return array.astype(dtype.numpy, copy=False)

@@ -1,0 +1,1 @@
+"""Conds and loops that are driven from the host."""

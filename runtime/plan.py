@@ -1,0 +1,119 @@
+"""Plan: the steps for one set of fetches and feeds, made once and run many times."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from graphlift.frontend.graph.nodes import Operation, Tensor
+from graphlift.lowering.cutting import Cutter, Place, folds
+from graphlift.lowering.options import Options
+from graphlift.lowering.program import Block, Node, Program, Slot
+from graphlift.lowering.randomness import Streams
+from graphlift.lowering.values import Values
+from graphlift.runtime.interpreter import Interpreter
+from graphlift.runtime.steps import DeviceStep, HostStep, Step
+from graphlift.runtime.store import VariableStore
+
+
+@dataclass
+class State:
+    """All that a session holds between runs."""
+
+    options: Options
+    variables: VariableStore = field(default_factory=VariableStore)
+    streams: Streams = field(default_factory=Streams)
+    resources: dict[Any, Any] = field(default_factory=dict)
+    """What host kernels keep. An entry that has a `close` method is closed with the session."""
+
+
+def _only_loads_variables(block: Block) -> bool:
+    """Whether a block initializes variables or copies values into them, which does not repay a compile."""
+    writers = [node for node in block.nodes if node.writes]
+    if not writers or any(node.definition.rule != "Assign" for node in writers):
+        return False
+    if all(node.op.name == f"{node.op.inputs[0].op.name}/Assign" for node in writers):
+        return True
+    sources = [node for node in block.nodes if not node.idle and not node.writes]
+    copies_variables = any(isinstance(node.inputs[1], Operation) for node in writers)
+    return not copies_variables and all(
+        node.definition.host or node.op.type == "Identity" for node in sources
+    )
+
+
+class Plan:
+    """Computes `fetches` and performs `targets` in a session's state, given values for `fed`."""
+
+    def __init__(
+        self, state: State, fetches: Sequence[Tensor], targets: Sequence[Operation], fed: Collection[Tensor]
+    ) -> None:
+        self.state = state
+        self.program = Program(fetches, targets, fed)
+        self.cutter = Cutter(self.program)
+        self.next_keys = state.streams.source(self.program.random_ops)
+        block = self.program.block
+        self._interpreted = state.options.interpret or _only_loads_variables(block)
+        self._steps = self.steps(block.nodes, block.results, {})
+        self._bodies: dict[Block, list[Step]] = {}
+
+    def steps(
+        self, nodes: Sequence[Node], results: Collection[Slot | None], forced: Mapping[Node, Place]
+    ) -> list[Step]:
+        """The steps that run some of this plan's nodes."""
+        if self._interpreted:
+            forced = dict.fromkeys(nodes, Place.HOST)
+        segments = self.cutter.cut(nodes, results, forced)
+        return [(HostStep if s.place is Place.HOST else DeviceStep)(self, s) for s in segments]
+
+    def run(self, values: Values) -> list[Any]:
+        """The fetches, as arrays that may be shared. `values` holds the feeds."""
+        values.random_keys = self.next_keys()
+        return self.finish(self._steps, self.program.block, values)
+
+    def finish(self, steps: list[Step], block: Block, values: Values) -> list[Any]:
+        for step in steps:
+            step.run(values)
+        return [
+            values[slot] if type(slot) is Tensor else slot and Interpreter(self).read(slot)  # type: ignore[arg-type]
+            for slot in block.results
+        ]
+
+    def body(self, node: Node, block: Block, outer: Values) -> Body:
+        """A region of a host node, bound to the values that it captures."""
+        if block not in self._bodies:
+            # The function of a dataset sees one small element at a time: NumPy beats a dispatch there.
+            light = [n for n in block.nodes if node.definition.host and not n.idle and folds(n)]
+            held = [n for n in block.nodes if n.definition.takes_opaque and not n.bodies]
+            self._bodies[block] = self.steps(
+                block.nodes, block.results, dict.fromkeys(light + held, Place.HOST)
+            )
+        return Body(self, self._bodies[block], block, outer)
+
+    def describe(self) -> str:
+        """A line for each step."""
+        lines = [line for step in self._steps for line in step.describe()]
+        for steps in self._bodies.values():
+            lines += [
+                "body driven from the host:",
+                *(f"  {line}" for step in steps for line in step.describe()),
+            ]
+        return "\n".join(lines)
+
+
+class Body:
+    """A region as a host kernel sees it: a function from parameters to results, for any thread to call."""
+
+    def __init__(self, plan: Plan, steps: list[Step], block: Block, outer: Values) -> None:
+        self.plan, self.block = plan, block
+        self.random_keys = outer.random_keys
+        """The keys of the run that bound it."""
+        self._steps = steps
+        self._captured = {tensor: outer[tensor] for tensor in block.captures if tensor in outer}
+
+    def __call__(self, *arguments: Any, random_keys: Any = None) -> list[Any]:
+        """Run the body; with new random keys unless some are given. Results may be JAX arrays."""
+        values = Values(self._captured)
+        values.update(zip(self.block.parameters, arguments))
+        values.random_keys = self.plan.next_keys() if random_keys is None else random_keys
+        return self.plan.finish(self._steps, self.block, values)

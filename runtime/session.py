@@ -1,0 +1,220 @@
+"""Session: runs parts of a graph, and holds its variables between runs."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+
+from graphlift.formats import errors
+from graphlift.frontend.graph.graph import Graph
+from graphlift.frontend.graph.nodes import Tensor
+from graphlift.frontend.graph.scopes import get_default_graph
+from graphlift.frontend.graph.sessions import SESSIONS
+from graphlift.lowering.options import Options
+from graphlift.lowering.values import Values
+from graphlift.runtime import exchange
+from graphlift.runtime.plan import Plan, State
+
+MAX_PLANS = 256
+
+
+class DeviceAttributes(NamedTuple):
+    name: str
+    device_type: str
+
+
+class _Request:
+    """The fetches and the feed keys of a call of `run`. Equal if they name the same things in the same nesting."""
+
+    __slots__ = ("fetches", "key")
+
+    def __init__(self, fetches: Any, feed_keys: tuple[Any, ...]) -> None:
+        self.fetches = fetches
+        self.key = exchange.structure_key(fetches), feed_keys
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __eq__(self, other: Any) -> bool:
+        return self.key == other.key
+
+
+class _Call:
+    """A plan, with the conversions on either side of it."""
+
+    def __init__(self, graph: Graph, find_plan: Callable[..., Plan], request: _Request) -> None:
+        self.keys = request.key[1]
+        self.fetches = exchange.Fetches(graph, request.fetches)
+        tensors = [tensor for key in self.keys for tensor in exchange.feed_tensors(graph, key)]
+        self.feeds = [exchange.Feed(tensor) for tensor in tensors]
+        self.nested = not all(isinstance(key, Tensor) for key in self.keys)
+        self._find_plan = functools.partial(
+            find_plan, tuple(self.fetches.tensors), tuple(self.fetches.targets), frozenset(tensors)
+        )
+
+    @functools.cached_property
+    def plan(self) -> Plan:
+        return self._find_plan()
+
+    def __call__(self, given: Any) -> Any:
+        if self.nested:
+            given = [
+                part for key, value in zip(self.keys, given) for part in exchange.feed_values(key, value)
+            ]
+        values = Values()
+        for feed, value in zip(self.feeds, given):
+            values[feed.tensor] = feed.convert(value)
+        try:
+            results = self.plan.run(values)
+        except errors.OpError as error:
+            # The message names the user's line; the frames of the planner and of JAX would only bury it.
+            raise error.with_traceback(None) from None
+        return self.fetches.pack(list(map(exchange.to_user, results, self.fetches.tensors)))
+
+
+class Session:
+    """Runs a graph on JAX's default device. Several threads may share one.
+
+    `config` is a hint: its thread counts, placement and optimizer options do not change results.
+    """
+
+    def __init__(
+        self,
+        target: Any = "",
+        graph: Graph | None = None,
+        config: Any = None,
+        *,
+        graphlift_options: Options | None = None,
+    ) -> None:
+        if target not in ("", b"", None, "local"):
+            if not isinstance(target, str | bytes):
+                raise TypeError(f"target must be a string, but got {type(target)}")
+            raise errors.UnimplementedError(
+                None, None, f"graphlift runs in this process, and not at {target!r}"
+            )
+        if graph is not None and not isinstance(graph, Graph):
+            raise TypeError(f"graph must be a tf.Graph, but got {type(graph)}")
+        if config is not None and type(config).__name__ != "ConfigProto":
+            raise TypeError(f"config must be a tf.ConfigProto, but got {type(config)}")
+        self._graph = graph or get_default_graph()
+        self._config = config
+        self._state = State(graphlift_options or Options.from_environment())
+        self._find_plan = functools.lru_cache(MAX_PLANS)(functools.partial(Plan, self._state))
+        self._find_call = functools.lru_cache(MAX_PLANS)(
+            functools.partial(_Call, self._graph, self._find_plan)
+        )
+        self._defaults = contextlib.ExitStack()
+        self._closed = False
+
+    @property
+    def graph(self) -> Graph:
+        return self._graph
+
+    @property
+    def graph_def(self) -> Any:
+        return self._graph.as_graph_def()
+
+    @property
+    def sess_str(self) -> str:
+        return ""
+
+    def run(self, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None) -> Any:
+        """The values of `fetches`, in the same nesting, with None for each op.
+
+        Any tensor may be a key of `feed_dict`. Tracing that `options` asks for is a hint, and `run_metadata`
+        stays empty.
+        """
+        if options is not None:
+            _check_run_options(options)
+        if feed_dict is None:
+            return self._call(fetches, ())(())
+        if not isinstance(feed_dict, Mapping):
+            raise TypeError(f"feed_dict must be a dictionary, but got {type(feed_dict)}")
+        return self._call(fetches, tuple(feed_dict))(feed_dict.values())
+
+    def _call(self, fetches: Any, feed_keys: tuple[Any, ...]) -> _Call:
+        if self._closed:
+            raise RuntimeError("Attempted to use a closed Session.")
+        return self._find_call(_Request(fetches, feed_keys))
+
+    def make_callable(
+        self, fetches: Any, feed_list: Sequence[Any] | None = None, accept_options: bool = False
+    ) -> Callable[..., Any]:
+        """A function that runs `fetches`, and takes a value for each entry of `feed_list`."""
+        if not isinstance(feed_list, list | tuple | None):
+            raise TypeError("`feed_list` must be a list or tuple.")
+        call = self._call(fetches, tuple(feed_list or ()))
+
+        def run(*values: Any, options: Any = None, run_metadata: Any = None) -> Any:
+            if len(values) != len(call.keys) or (not accept_options and (options or run_metadata)):
+                raise TypeError(
+                    f"The callable takes {len(call.keys)} values, and options only with accept_options."
+                )
+            if self._closed:
+                raise RuntimeError("Attempted to use a closed Session.")
+            if options is not None:
+                _check_run_options(options)
+            return call(values)
+
+        return run
+
+    def describe_plan(self, fetches: Any, feed_dict: Any = None) -> str:
+        """How `run` computes these fetches: what runs on the host, and how often the rest was compiled."""
+        return self._call(fetches, tuple(feed_dict or ())).plan.describe()
+
+    def list_devices(self) -> list[DeviceAttributes]:
+        """The CPU, and the accelerators that JAX has."""
+        found = [
+            ("CPU", 0),
+            *((d.platform.upper(), i) for i, d in enumerate(jax.local_devices()) if d.platform != "cpu"),
+        ]
+        return [
+            DeviceAttributes(f"/job:localhost/replica:0/task:0/device:{kind}:{i}", kind) for kind, i in found
+        ]
+
+    def as_default(self) -> contextlib.AbstractContextManager[Any]:
+        """Within the block, `eval` and `run` on this thread use this session."""
+        return SESSIONS.pushed(self)
+
+    def close(self) -> None:
+        """Free the variables, and stop what the session started."""
+        self._closed = True
+        for resource in list(self._state.resources.values()):
+            if hasattr(resource, "close"):
+                resource.close()
+        self._state.variables.clear()
+        self._find_call.cache_clear()
+        self._find_plan.cache_clear()
+
+    def __enter__(self) -> Session:
+        self._defaults.enter_context(self._graph.as_default())
+        self._defaults.enter_context(self.as_default())
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._defaults.close()
+        self.close()
+
+
+class InteractiveSession(Session):
+    """A Session that is the default one from when it is made until it is closed."""
+
+    def __init__(self, target: Any = "", graph: Graph | None = None, config: Any = None) -> None:
+        super().__init__(target, graph, config)
+        self._standing = contextlib.ExitStack()
+        self._standing.enter_context(self.as_default())
+        if graph is not None:
+            self._standing.enter_context(graph.as_default())
+
+    def close(self) -> None:
+        super().close()
+        self._standing.close()
+
+
+def _check_run_options(options: Any) -> None:
+    if options.timeout_in_ms:
+        raise errors.UnimplementedError(None, None, "graphlift does not support RunOptions.timeout_in_ms")

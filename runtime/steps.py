@@ -1,0 +1,216 @@
+"""The steps of a plan: a run of host nodes, and a compiled segment with its cache of executables."""
+
+from __future__ import annotations
+
+import collections
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+
+from graphlift.formats import errors
+from graphlift.frontend.graph.nodes import Operation
+from graphlift.lowering.compiling import Executable, TraceFailure, compile_segment, large_constants
+from graphlift.lowering.cutting import Place, Segment, folds
+from graphlift.lowering.evaluation import Uncompilable
+from graphlift.lowering.failures import raise_if_failed
+from graphlift.lowering.program import Node
+from graphlift.lowering.values import Opaque, Values
+from graphlift.runtime.interpreter import Interpreter
+from graphlift.runtime.store import SignalsHeld
+
+if TYPE_CHECKING:
+    from graphlift.runtime.plan import Plan
+
+MAX_EXECUTABLES = 64
+"""How many shapes one segment keeps compiled; the least recently used goes first."""
+COMPILES_BEFORE_SPLITTING = 3
+
+
+class HostStep:
+    """Interprets its nodes, and lets each value go after its last use."""
+
+    def __init__(self, plan: Plan, segment: Segment) -> None:
+        self.plan, self.segment = plan, segment
+        short_lived = {t for node in segment.nodes for t in node.outputs}.difference(segment.outputs)
+        short_lived.update(segment.last_uses)
+        last_user = {t: node for node in segment.nodes for t in node.uses if t in short_lived}
+        self._spent: dict[Node, list[Any]] = {node: [] for node in segment.nodes}
+        for tensor, node in last_user.items():
+            self._spent[node].append(tensor)
+
+    def run(self, values: Values) -> None:
+        interpreter = Interpreter(self.plan)
+        with np.errstate(all="ignore"):
+            for node, spent in self._spent.items():
+                interpreter.run(node, values)
+                for tensor in spent:
+                    values.pop(tensor, None)
+
+    def describe(self) -> list[str]:
+        return ["host: " + " ".join(node.op.name for node in self.segment.nodes)]
+
+
+class DeviceStep:
+    """Runs a segment as one executable, or as smaller steps where that cannot be or would not pay."""
+
+    def __init__(self, plan: Plan, segment: Segment) -> None:
+        self.plan, self.segment = plan, segment
+        self.store = plan.state.variables
+        self.variables = list({variable: None for node in segment.nodes for variable in node.reads})
+        self.compiles = 0
+        self._cache: collections.OrderedDict[Any, Executable | list[Step]] = collections.OrderedDict()
+        self._layout = -1
+        self._variable_shapes = ""
+        self._constants: dict[Any, Any] | None = None
+        self._first_signatures: dict[Node, Any] = {}
+        self._varying: set[Node] = set()
+        self._splits: dict[frozenset[tuple[Node, Place]], list[Step]] = {}
+
+    def run(self, values: Values) -> None:
+        segment, store = self.segment, self.store
+        inputs = [values[tensor] for tensor in segment.inputs]
+        shapes = tuple([x.shape for x in inputs])
+        while True:
+            with store.lock:
+                if self._layout != store.layout:
+                    found = (store.values.get(variable) for variable in self.variables)
+                    # A string keeps its hash, which a tuple of hundreds of shapes would not.
+                    self._variable_shapes = repr([None if x is None else x.shape for x in found])
+                    self._layout = store.layout
+                keys = self._keys(values) if segment.keys else {}
+                key = (shapes, self._variable_shapes, *map(_fingerprint, keys.values()))
+                entry = self._cache.get(key)
+                if entry is None:
+                    variables = {v: store.values[v] for v in self.variables if v in store.values}
+                else:
+                    self._cache.move_to_end(key)
+                    if isinstance(entry, Executable):
+                        launched = self._launch(entry, inputs, values)
+                    break
+            entry = self._prepare(inputs, keys, variables, values)
+            with store.lock:
+                self._cache[key] = entry
+                if len(self._cache) > MAX_EXECUTABLES:
+                    self._cache.popitem(last=False)
+        if isinstance(entry, Executable):
+            self._finish(entry, *launched, values)
+        else:
+            for step in entry:
+                step.run(values)
+        for tensor in segment.last_uses:
+            values.pop(tensor, None)
+
+    def _keys(self, values: Values) -> dict[Any, Any]:
+        found = (
+            (k, self.store.copy(k) if isinstance(k, Operation) else values[k]) for k in self.segment.keys
+        )
+        return {k: x if x is None or isinstance(x, Opaque) else np.array(x) for k, x in found}
+
+    def _launch(self, executable: Executable, inputs: list[Any], values: Values) -> tuple[list[Any], Any]:
+        """Take the variables, dispatch, and put them back. The caller holds the lock."""
+        if executable.call is None:
+            return [], None
+        if executable.opaque_inputs:
+            inputs = [None if isinstance(x, Opaque) else x for x in inputs]
+        stored = self.store.values
+        written, read = [stored[v] for v in executable.written], [stored[v] for v in executable.read]
+        try:
+            with jax.enable_x64():
+                if not written:
+                    return executable.call(written, read, inputs, executable.constants, values.random_keys)[
+                        1:
+                    ]
+                with SignalsHeld():
+                    written, *rest = executable.call(
+                        written, read, inputs, executable.constants, values.random_keys
+                    )
+                    stored.update(zip(executable.written, written))
+        except jax.errors.JaxRuntimeError as error:
+            raise self._device_error(error, executable.written) from None
+        return rest[0], rest[1]
+
+    def _finish(self, executable: Executable, outputs: list[Any], report: Any, values: Values) -> None:
+        """Wait for the step, which may still be reading the caller's arrays, and raise what it reports."""
+        try:
+            if report is not None:
+                raise_if_failed(report, executable.checks)
+            elif outputs:
+                outputs[0].block_until_ready()
+        except jax.errors.JaxRuntimeError as error:
+            raise self._device_error(error, executable.written) from None
+        values.update(zip(executable.outputs, outputs))
+        values.update(executable.static_outputs)
+
+    def _device_error(self, error: Exception, written: list[Operation]) -> errors.OpError:
+        lost = ", ".join(variable.name for variable in self.store.drop_lost(written))
+        kind = errors.ResourceExhaustedError if "RESOURCE_EXHAUSTED" in str(error) else errors.InternalError
+        return kind(
+            None, None, str(error) + (lost and f"\nThese variables were lost, and must be restored: {lost}")
+        )
+
+    def _prepare(
+        self, inputs: list[Any], keys: dict[Any, Any], variables: dict[Operation, Any], values: Values
+    ) -> Executable | list[Step]:
+        nodes, plan = self.segment.nodes, self.plan
+        initializing = [node for node in nodes if any(v not in variables for v in node.writes)]
+        if initializing:
+            return self._split(initializing, Place.HOST)
+        if self.compiles >= COMPILES_BEFORE_SPLITTING and self._varying:
+            if all(folds(node, light=True) for node in self._varying):
+                return self._split(self._varying, Place.HOST)
+            if self.segment.place is Place.DEVICE and len(self._varying) < len(nodes) // 4:
+                return self._split(self._varying, Place.APART)
+        if self._constants is None:
+            with jax.enable_x64():
+                self._constants = {
+                    t: jax.device_put(values[t]) for t in large_constants(plan.cutter, self.segment)
+                }
+        try:
+            executable = compile_segment(
+                plan.cutter, plan.state.options, self.segment, inputs, keys, variables, self._constants
+            )
+        except Uncompilable as reason:
+            assert reason.node is not None
+            return self._split([reason.node], Place.HOST)
+        except TraceFailure as failure:
+            self._run_ancestors(failure.node, values)
+            raise failure.error from failure.error.__cause__
+        except jax.errors.JaxRuntimeError as error:
+            raise self._device_error(error, []) from None
+        self.compiles += 1
+        first = self._first_signatures = self._first_signatures or executable.signatures
+        self._varying.update(node for node in nodes if executable.signatures[node] != first[node])
+        executable.signatures = {}
+        return executable
+
+    def _split(self, moved: Any, place: Place) -> list[Step]:
+        places = dict.fromkeys(self.segment.nodes, self.segment.place) | dict.fromkeys(moved, place)
+        key = frozenset(places.items())
+        if key not in self._splits:
+            self._splits[key] = self.plan.steps(self.segment.order, self.segment.outputs, places)
+        return self._splits[key]
+
+    def _run_ancestors(self, failed: Node, values: Values) -> None:
+        """Perform the writes and assertions that a node which cannot run was waiting for."""
+        ancestors, order = set(failed.after), self.segment.order
+        for node in reversed(order):
+            if node in ancestors:
+                ancestors.update(node.after)
+        nodes = [node for node in order if node in ancestors]
+        if any(node.writes or node.op.type == "Assert" for node in nodes):
+            for step in self.plan.steps(nodes, [], {}):
+                step.run(values)
+
+    def describe(self) -> list[str]:
+        lines = [f"device: {len(self.segment.nodes)} ops, compiled {self.compiles} times"]
+        for steps in self._splits.values():
+            lines += ["  split into:", *(f"    {line}" for step in steps for line in step.describe())]
+        return lines
+
+
+Step = HostStep | DeviceStep
+
+
+def _fingerprint(value: Any) -> Any:
+    return (value.shape, value.tobytes()) if isinstance(value, np.ndarray) else getattr(value, "shape", None)

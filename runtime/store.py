@@ -1,0 +1,99 @@
+"""A session's variables, and the guard that keeps them whole while an executable consumes their buffers."""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found,unused-ignore]
+import signal
+import threading
+from typing import Any
+
+import jax
+import numpy as np
+
+from graphlift.frontend.graph.nodes import Operation
+from graphlift.lowering.registry import Array
+
+_NAMES = ("SIGINT", "SIGTERM", "SIGALRM", "SIGHUP", "SIGUSR1", "SIGUSR2")
+_SIGNALS = [int(number) for number in signal.Signals if number.name in _NAMES]
+
+
+class VariableStore:
+    """The value of each initialized variable, on the default device. No two variables share a buffer.
+
+    Hold `lock` to use `values`, and let no array from it outlive the lock: the next step may consume it.
+    """
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.values: dict[Operation, Array] = {}
+        self.layout = 0
+        """Changes whenever a variable appears, goes or changes shape."""
+
+    def copy(self, variable: Operation) -> np.ndarray | None:
+        """The value as a new NumPy array, or None if there is none."""
+        with self.lock:
+            value = self.values.get(variable)
+            return None if value is None else np.array(value)
+
+    def put(self, variable: Operation, value: Array) -> None:
+        """Store a copy of `value`."""
+        dtype = variable.attrs["dtype"]
+        if isinstance(value, jax.Array):
+            value = jax.device_put(value.astype(dtype.numpy), may_alias=False)
+        else:
+            value = np.array(value, dtype.numpy, order="C")
+            with jax.enable_x64():
+                value = value if dtype.on_host else jax.device_put(value)
+        with self.lock:
+            old = self.values.get(variable)
+            self.layout += old is None or old.shape != value.shape
+            self.values[variable] = value
+
+    def clear(self) -> None:
+        with self.lock:
+            self.values.clear()
+            self.layout += 1
+
+    def drop_lost(self, variables: list[Operation]) -> list[Operation]:
+        """Forget, and return, those of `variables` whose buffers went with a failed step."""
+        lost = []
+        with self.lock:
+            for variable in variables:
+                try:
+                    jax.block_until_ready(self.values.get(variable))
+                except RuntimeError:
+                    lost.append(variable)
+                    del self.values[variable]
+                    self.layout += 1
+        return lost
+
+
+class SignalsHeld:
+    """Puts off Python's signal handlers, Ctrl-C among them, until the end of the block.
+
+    A handler that ran between a step and the storing of its results would find the variables consumed.
+    `_signal` is used because `signal`'s wrappers cost more than the rest of a small run.
+    """
+
+    def __enter__(self) -> None:
+        self._held: dict[int, Any] = {}
+        self._caught: list[tuple[int, Any]] = []
+        if threading.current_thread() is threading.main_thread():
+            try:
+                for number in _SIGNALS:
+                    handler = _signal.getsignal(number)
+                    if callable(handler):
+                        self._held[number] = handler
+                        _signal.signal(number, self._note)
+            except BaseException:  # From the handler of a signal that was not held yet.
+                self.__exit__()
+                raise
+
+    def _note(self, number: int, frame: Any) -> None:
+        self._caught.append((number, frame))
+
+    def __exit__(self, *_: object) -> None:
+        for number, handler in reversed(self._held.items()):
+            _signal.signal(number, handler)
+        for number, frame in self._caught:
+            self._held[number](number, frame)
