@@ -13,7 +13,11 @@ from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import DType
 from graphlift.frontend.graph.convert import constant
 from graphlift.frontend.graph.nodes import Tensor
-from graphlift.frontend.ops.array.shaping import fill, ones, zeros
+from graphlift.frontend.ops.array.matrices import diag_part, eye
+from graphlift.frontend.ops.array.ordering import transpose
+from graphlift.frontend.ops.array.shaping import fill, ones, reshape, zeros
+from graphlift.frontend.ops.linalg.solving import qr
+from graphlift.frontend.ops.math.elementwise import sign
 from graphlift.frontend.ops.random import random_normal, random_uniform, truncated_normal
 
 _TRUNCATED_STDDEV = 0.87962566103423978  # Of a standard normal that is cut off at -2 and 2.
@@ -156,6 +160,35 @@ class UniformUnitScaling(Builtin):
         return random_uniform(shape, -limit, limit, dtype, self.seed)
 
 
+class Orthogonal(Builtin):
+    """`gain` times a random matrix with orthonormal rows or columns. Leading axes count as rows."""
+
+    def __init__(self, gain: float = 1.0, seed: int | None = None, dtype: Any = dtypes.float32) -> None:
+        self.gain, self.seed, self.dtype = gain, seed, float_dtype(dtype)
+
+    def _build(self, shape: Any, dtype: DType, whole: Any) -> Tensor:
+        if len(shape) < 2:
+            raise ValueError("The tensor to initialize must be at least two-dimensional")
+        rows, columns = math.prod(map(int, shape[:-1])), int(shape[-1])
+        q, r = qr(random_normal([max(rows, columns), min(rows, columns)], dtype=dtype, seed=self.seed))
+        q *= sign(diag_part(r))  # Otherwise the factorization's choice of signs biases the draw.
+        return self.gain * reshape(transpose(q) if rows < columns else q, shape)
+
+
+class Identity(Builtin):
+    """`gain` times the identity matrix."""
+
+    def __init__(self, gain: float = 1.0, dtype: Any = dtypes.float32) -> None:
+        self.gain, self.dtype = gain, float_dtype(dtype)
+
+    def __call__(self, shape: Any, dtype: Any = None, partition_info: PartitionInfo | None = None) -> Tensor:
+        whole, (top, left) = partition_info or (shape, (0, 0))
+        if len(whole) != 2:
+            raise ValueError("Identity matrix initializer can only be used for 2D matrices.")
+        matrix = eye(*map(int, whole), dtype=self.dtype if dtype is None else dtype)
+        return self.gain * matrix[top : top + int(shape[0]), left : left + int(shape[1])]
+
+
 def _fans(shape: Any) -> dict[str, float]:
     """How many inputs and outputs a unit has, if the variable is a kernel of this shape."""
     sizes = [int(size) for size in shape] or [1]
@@ -226,7 +259,7 @@ def contrib_variance_scaling(
     seed: int | None = None,
     dtype: Any = dtypes.float32,
 ) -> Callable[..., Tensor]:
-    """Like VarianceScaling, but it widens a truncated normal by 1.3, and scales each part by its own shape."""
+    """Like VarianceScaling, but a normal's variance is widened by 1.3, and parts go by their own shape."""
     if not dtypes.as_dtype(dtype).is_floating:
         raise TypeError("Cannot create initializer for non-floating point type.")
     if mode not in ("FAN_IN", "FAN_OUT", "FAN_AVG"):

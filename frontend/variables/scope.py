@@ -17,7 +17,11 @@ from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.variables.partitioned import PartitionedVariable
 from graphlift.frontend.variables.store import AUTO_REUSE, VariableStore, default_store
-from graphlift.frontend.variables.variable import VariableAggregation, VariableSynchronization
+from graphlift.frontend.variables.variable import (
+    DEFAULT_USES_RESOURCE,
+    VariableAggregation,
+    VariableSynchronization,
+)
 
 
 def _setter(setting: str) -> Callable[[Any, Any], None]:
@@ -152,6 +156,9 @@ def _state() -> _ThreadState:
 def get_variable_scope() -> VariableScope:
     """The current variable scope."""
     return _state().current
+
+
+DEFAULT_USES_RESOURCE.append(lambda: get_variable_scope().use_resource)
 
 
 def unused_name(prefix: str) -> str:

@@ -16,7 +16,12 @@ from graphlift.frontend.graph.scopes import add_to_collection, get_default_graph
 from graphlift.frontend.tensor_shape import TensorShape
 from graphlift.frontend.variables.initializers import GlorotUniform, PartitionInfo, Zeros
 from graphlift.frontend.variables.partitioned import PartitionedVariable, checked_partitions, part_bounds
-from graphlift.frontend.variables.variable import Variable, VariableAggregation, VariableSynchronization
+from graphlift.frontend.variables.variable import (
+    DEFAULT_USES_RESOURCE,
+    Variable,
+    VariableAggregation,
+    VariableSynchronization,
+)
 
 
 class _ReuseMode(enum.Enum):
@@ -44,6 +49,9 @@ def disable_resource_variables() -> None:
 def resource_variables_enabled() -> bool:
     """Whether new variables are resource variables by default."""
     return _resource_by_default
+
+
+DEFAULT_USES_RESOURCE.insert(0, resource_variables_enabled)
 
 
 def accepts(function: Callable[..., Any], keyword: str) -> bool:
