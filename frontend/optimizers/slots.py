@@ -24,7 +24,8 @@ def _create(primary: Any, name: str, colocate: bool, known_shape: bool, **argume
         )
     part = getattr(primary, "_save_slice_info", None)
     if part and slot.shape.ndims:
-        suffix = slot.op.name[len(primary.op.name) :]
+        # Inside a variable scope this cuts at the wrong place, as the keys of TensorFlow's checkpoints do.
+        suffix = "/" + slot.op.name[len(primary.op.name) + 1 :]
         slot._set_save_slice_info(
             type(part)(part.full_name + suffix, part.full_shape, part.var_offset, part.var_shape)
         )

@@ -66,7 +66,9 @@ class DecoupledWeightDecayExtension(Optimizer):
     def _after_decay(self, var: Any, indices: Tensor | None = None) -> Any:
         if self._decay_var_list and var not in self._decay_var_list:
             return scopes.control_dependencies([])
-        fraction = cast(self._weight_decay_tensor, var.dtype.base_dtype)
+        # Unlike the other settings, a Python number is not rounded to float32 on its way to float64.
+        is_number = isinstance(self._weight_decay, float)
+        fraction: Any = self._weight_decay if is_number else cast(self._weight_decay_tensor, var.dtype)
         if indices is None:
             return scopes.control_dependencies([assign_sub(var, fraction * var)])
         rows = gather(var, indices)  # Repeats of an index all write the same row, so it decays once.

@@ -74,14 +74,13 @@ def test_a_slot_follows_a_shape_that_is_known_only_when_running():
 
 
 def test_slots_of_a_partitioned_variable_are_saved_as_one():
-    with tf.variable_scope("s", partitioner=tf.fixed_size_partitioner(2)) as scope:
+    with tf.variable_scope("s", partitioner=tf.fixed_size_partitioner(2)):
         whole = tf.get_variable("p", [4, 2])
-        optimizer = tf.train.AdagradOptimizer(0.1)
-        optimizer.minimize(tf.reduce_sum(tf.convert_to_tensor(whole)))
-        assert scope.partitioner is not None
+    optimizer = tf.train.AdagradOptimizer(0.1)
+    optimizer.minimize(tf.reduce_sum(tf.convert_to_tensor(whole)))
     parts = [slot._save_slice_info for slot in optimizer.variables()]
     assert [part.var_offset for part in parts] == [[0, 0], [2, 0]]
-    assert len({part.full_name for part in parts}) == 1
+    assert {part.full_name for part in parts} == {"s/p/Adagrad"}
 
 
 def test_a_constraint_acts_after_a_dense_step_and_refuses_a_sparse_one():
