@@ -28,7 +28,10 @@ class GradientDescentOptimizer(FusedOptimizer):
         return scatter_sub(var, grad.indices, grad.values * self._settings_for(var)[0], self._use_locking)
 
     def _resource_apply_sparse_duplicate_indices(self, grad: Tensor, handle: Any, indices: Tensor) -> Any:
-        return scatter_sub(handle, indices, grad * self._settings_for(handle)[0], self._use_locking)
+        # Here alone TensorFlow does not round a Python number to float32 on its way to float64.
+        is_number = isinstance(self._learning_rate, float)
+        rate: Any = self._learning_rate if is_number else self._settings_for(handle)[0]
+        return scatter_sub(handle, indices, grad * rate, self._use_locking)
 
 
 class MomentumOptimizer(FusedOptimizer):
