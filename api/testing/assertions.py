@@ -98,7 +98,8 @@ class Assertions(absltest.TestCase):
 
     def assertAllClose(self, a: Any, b: Any, rtol: Any = 1e-6, atol: Any = 1e-6, msg: Any = None) -> None:
         """Two arrays, or two nests of arrays, differ by no more than `atol + rtol * abs(b)`."""
-        self._assert_close(*self._evaluated([a, b]), rtol, atol, msg or "")
+        a, b = self._evaluated([a, b])
+        self._assert_close(a, b, rtol, atol, msg or "")
 
     def _assert_close(self, a: Any, b: Any, rtol: Any, atol: Any, msg: Any) -> None:
         a, b = _as_mapping(a), _as_mapping(b)
@@ -238,7 +239,7 @@ class Assertions(absltest.TestCase):
         self.assertMultiLineEqual(_proto_text(expected), _proto_text(message), msg)
 
     @contextlib.contextmanager
-    def assertRaisesWithPredicateMatch(
+    def assertRaisesWithPredicateMatch(  # type: ignore[override]
         self, exception_type: Any, expected_err_re_or_predicate: Any
     ) -> Iterator[None]:
         """The block raises this class, and the predicate holds of the error or the pattern is in its text."""

@@ -6,4 +6,5 @@ import graphlift.frontend.ops.array.slice_assignment
 import graphlift.frontend.ops.array.slicing
 import graphlift.frontend.ops.math.elementwise
 import graphlift.frontend.ops.math.matmul
-import graphlift.frontend.ops.math.segments  # noqa: F401
+import graphlift.frontend.ops.math.segments
+import graphlift.frontend.ops.sparse.arithmetic  # noqa: F401

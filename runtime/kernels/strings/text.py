@@ -163,7 +163,8 @@ def regex_replace(x: Array, pattern: Array, rewrite: Array, *, replace_global: b
         raise ValueError(f"Invalid rewrite {rewrite.item()!r} for a pattern with {regex.groups} groups")
 
     def replace(text: bytes) -> bytes:
-        pieces, done = [], 0
+        pieces: list[bytes] = []
+        done = 0
         for match in regex.finditer(text):
             start, end = match.span()
             # RE2 takes no empty match right after another match, or inside a character.
