@@ -1,0 +1,229 @@
+"""Layer, the base of all layers, and the maker of their functional forms."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import inspect
+import re
+from collections.abc import Callable
+from typing import Any
+
+from graphlift.frontend import dtypes, nest
+from graphlift.frontend.graph.convert import convert_to_tensor, is_tensor
+from graphlift.frontend.graph.keys import GraphKeys
+from graphlift.frontend.graph.scopes import add_to_collection, get_default_graph, init_scope, name_scope
+from graphlift.frontend.ops.array.shaping import shape as shape_of
+from graphlift.frontend.ops.basic import cast
+from graphlift.frontend.variables.partitioned import PartitionedVariable
+from graphlift.frontend.variables.scope import arguments, get_variable, variable_scope
+from graphlift.frontend.variables.variable import VariableAggregation, VariableSynchronization
+
+
+@dataclasses.dataclass
+class InputSpec:
+    """What a layer demands of an input."""
+
+    dtype: Any = None
+    shape: Any = None
+    ndim: int | None = None
+    max_ndim: int | None = None
+    min_ndim: int | None = None
+    axes: dict[int, Any] | None = None
+
+    def admits(self, x: Any) -> bool:
+        """Whether `x` can meet the demands."""
+        rank = x.shape.ndims
+        if self.dtype is not None and x.dtype.base_dtype != self.dtype:
+            return False
+        if rank is None:
+            return not (self.ndim or self.min_ndim or self.max_ndim)
+        return (
+            self.ndim in (None, rank)
+            and (self.min_ndim or 0) <= rank <= (self.max_ndim or rank)
+            and x.shape.is_compatible_with(self.shape)
+            and all(x.shape[axis].is_compatible_with(size) for axis, size in (self.axes or {}).items())
+        )
+
+
+class Layer:
+    """Makes its variables in `build` at the first call, and its ops in `call`, under one variable scope."""
+
+    def __init__(self, trainable: bool = True, name: Any = None, dtype: Any = None, **kwargs: Any) -> None:
+        self._reuse, scope = kwargs.pop("_reuse", None), kwargs.pop("_scope", None)
+        self.activity_regularizer = kwargs.pop("activity_regularizer", None)
+        if kwargs:
+            raise TypeError(f"Keyword argument not understood: {', '.join(kwargs)}")
+        self.trainable, self.built = trainable, False
+        self.input_spec: Any = None
+        self.dtype = None if dtype is None else dtypes.as_dtype(dtype).name
+        self._own: dict[Any, bool] = {}
+        self._losses: list[Any] = []
+        self._updates: list[Any] = []
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", type(self).__name__)
+        self.name = self._base_name = getattr(name, "name", name) or words.lower()
+        if not name:
+            counts = get_default_graph().attachments.setdefault(Layer, collections.Counter())
+            self.name += f"_{counts[self.name]}" if counts[self.name] else ""
+            counts[self._base_name] += 1
+        self._scope: Any = None
+        if scope:
+            self._set_scope(scope)
+
+    def _set_scope(self, scope: Any = None) -> None:
+        if self._scope is None:
+            target = self._base_name if scope is None and self._reuse else scope
+            with variable_scope(target, self._base_name) as self._scope:
+                pass
+
+    def _entered(self) -> variable_scope:
+        return variable_scope(self._scope, reuse=self.built or self._reuse, auxiliary_name_scope=False)
+
+    def _family(self) -> list[Layer]:
+        """This layer, and those that it holds in its attributes."""
+        found = [self]
+        for layer in found:
+            for value in vars(layer).values():
+                held = value if isinstance(value, list | tuple) else [value]
+                found += [x for x in held if isinstance(x, Layer) and x not in found]
+        return found
+
+    @property
+    def scope_name(self) -> str:
+        if self._scope is None:
+            raise ValueError(f'No name available for layer scope: "{self.name}" has not been used yet.')
+        return self._scope.name
+
+    @property
+    def trainable_weights(self) -> list[Any]:
+        layers = [layer for layer in self._family() if layer.trainable and self.trainable]
+        return [v for layer in layers for v, trainable in layer._own.items() if trainable]
+
+    @property
+    def non_trainable_weights(self) -> list[Any]:
+        trainable = set(self.trainable_weights)
+        return [v for layer in self._family() for v in layer._own if v not in trainable]
+
+    trainable_variables, non_trainable_variables = trainable_weights, non_trainable_weights
+    weights = variables = property(lambda self: self.trainable_weights + self.non_trainable_weights)
+    losses = property(lambda self: [x for layer in self._family() for x in layer._losses])
+    updates = property(
+        lambda self: [x for layer in self._family() if layer.trainable for x in layer._updates]
+    )
+
+    def add_weight(
+        self,
+        name: str,
+        shape: Any,
+        dtype: Any = None,
+        initializer: Any = None,
+        regularizer: Any = None,
+        trainable: bool | None = None,
+        constraint: Any = None,
+        use_resource: bool | None = None,
+        synchronization: Any = VariableSynchronization.AUTO,
+        aggregation: Any = VariableAggregation.NONE,
+        partitioner: Any = None,
+        **kwargs: Any,
+    ) -> Any:
+        """Make or share a variable in the layer's scope. Only a new one is regularized."""
+        request = arguments(locals(), "regularizer", "kwargs") | kwargs
+        if trainable is None:
+            trainable = synchronization != VariableSynchronization.ON_READ
+        request |= {
+            "dtype": dtypes.as_dtype(dtype or self.dtype or "float32"),
+            "trainable": trainable and self.trainable,
+        }
+        self._set_scope()
+        known = get_default_graph().get_collection_ref(GraphKeys.GLOBAL_VARIABLES)
+        count = len(known)
+        with self._entered():
+            variable = get_variable(**request)
+        for part in variable if isinstance(variable, PartitionedVariable) else [variable]:
+            self._own[part] = trainable
+            if regularizer and len(known) > count:
+                with init_scope(), name_scope(f"{part.op.name}/Regularizer/"):
+                    self.add_loss(regularizer(part))
+        return variable
+
+    add_variable = add_weight
+
+    def add_loss(self, losses: Any, inputs: Any = None) -> None:
+        """Record penalties, here and in REGULARIZATION_LOSSES. `inputs` has no effect."""
+        for entry in nest.flatten(losses):
+            if (loss := entry() if callable(entry) else entry) is not None:
+                self._losses.append(loss)
+                add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
+
+    def add_update(self, updates: Any, inputs: Any = None) -> None:
+        """Record updates, which a call of a trainable layer adds to UPDATE_OPS. `inputs` has no effect."""
+        self._updates += [entry() if callable(entry) else entry for entry in nest.flatten(updates)]
+
+    def build(self, input_shape: Any) -> None:
+        """Make the variables."""
+        self.built = True
+
+    def call(self, inputs: Any) -> Any:
+        """Build the ops."""
+        return inputs
+
+    def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        self._set_scope(kwargs.pop("scope", None))
+        inputs = nest.map_structure(
+            lambda x: convert_to_tensor(x) if hasattr(x, "ndim") and not is_tensor(x) else x, inputs
+        )
+        flat = nest.flatten(inputs)
+        for index, (spec, x) in enumerate(zip(nest.flatten(self.input_spec), flat)):
+            if spec is not None and not spec.admits(convert_to_tensor(x)):
+                raise ValueError(
+                    f"Input {index} of layer {self.name} is incompatible with the layer: {x} is not {spec}"
+                )
+        with self._entered() as scope, name_scope(scope.original_name_scope):
+            if not self.built:
+                if self.dtype is None and flat and is_tensor(flat[0]):
+                    self.dtype = flat[0].dtype.base_dtype.name
+                self.build(nest.map_structure(lambda x: getattr(x, "shape", None), inputs))
+            if "scope" in inspect.signature(self.call).parameters:
+                kwargs["scope"] = scope
+            outputs = self.call(inputs, *args, **kwargs)
+            self.built = True
+            for output in nest.flatten(outputs) if self.activity_regularizer else ():
+                with name_scope("ActivityRegularizer"):
+                    penalty = self.activity_regularizer(output)
+                    self.add_loss(
+                        None if penalty is None else penalty / cast(shape_of(output)[0], penalty.dtype)
+                    )
+        collected = get_default_graph().get_collection_ref(GraphKeys.UPDATE_OPS)
+        collected += [update for update in self.updates if update not in collected]
+        return outputs
+
+    def apply(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        """Call the layer."""
+        return self(inputs, *args, **kwargs)
+
+
+def functional(layer: type[Layer], training_before: str = "") -> Callable[..., Any]:
+    """The function that makes a `layer` and applies it. `training` goes before the parameter so named."""
+
+    def parameter(name: str, default: Any = inspect.Parameter.empty) -> inspect.Parameter:
+        return inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD, default=default)
+
+    own = {name: p for name, p in inspect.signature(layer).parameters.items() if name != "kwargs"}
+    parameters = [parameter("inputs")]
+    for name, entry in own.items():
+        parameters += [parameter("training", False)] * (name == training_before) + [entry]
+        parameters += [parameter("reuse", None)] * (name == "name" and "trainable" in own)
+    signature = inspect.Signature(parameters)
+
+    def apply(*args: Any, **kwargs: Any) -> Any:
+        given = signature.bind(*args, **kwargs).arguments
+        inputs, mode = (
+            given.pop("inputs"),
+            {"training": given.pop("training", False)} if training_before else {},
+        )
+        if "trainable" in own:
+            given |= {"_scope": given.get("name"), "_reuse": given.pop("reuse", None)}
+        return layer(**given)(inputs, **mode)
+
+    apply.__signature__, apply.__doc__ = signature, layer.__doc__  # type: ignore[attr-defined]
+    return apply

@@ -1,0 +1,138 @@
+"""Dense, Dropout and Flatten."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from graphlift.frontend.graph import shapes
+from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.layers.base import InputSpec, Layer, functional
+from graphlift.frontend.ops.array.ordering import transpose
+from graphlift.frontend.ops.array.shaping import reshape, shape
+from graphlift.frontend.ops.basic import cast, identity
+from graphlift.frontend.ops.control.cond import smart_cond
+from graphlift.frontend.ops.math.matmul import matmul, tensordot
+from graphlift.frontend.ops.nn import activations
+from graphlift.frontend.tensor_shape import TensorShape
+from graphlift.frontend.variables.initializers import Zeros
+from graphlift.frontend.variables.scope import arguments
+
+ZEROS = Zeros()
+
+
+class Affine(Layer):
+    """A layer with kernels, a bias and an activation. It keeps its arguments as attributes."""
+
+    activation: Any
+    use_bias: bool
+
+    def _configure(self, given: dict[str, Any]) -> None:
+        base = {key: given.pop(key) for key in ("trainable", "name", "activity_regularizer")}
+        Layer.__init__(self, **base, **given.pop("kwargs"))
+        if not (given["activation"] is None or callable(given["activation"])):
+            raise NotImplementedError(f"Give the activation as a function, not {given['activation']!r}")
+        vars(self).update(given)
+
+    def _weight(self, role: str, sizes: list[int]) -> Any:
+        if None in sizes:
+            raise ValueError(
+                f"The channel dimension of the inputs to {self.name} should be defined. Found `None`."
+            )
+        options = {
+            key: getattr(self, f"{role}_{key}") for key in ("initializer", "regularizer", "constraint")
+        }
+        return self.add_weight(role, sizes, **options)
+
+    def _add_bias(self, size: int) -> None:
+        self.bias, self.built = self._weight("bias", [size]) if self.use_bias else None, True
+
+    def _finish(self, x: Any) -> Any:
+        x = activations.bias_add(x, self.bias) if self.use_bias else x
+        return x if self.activation is None else self.activation(x)
+
+
+class Dense(Affine):
+    """`activation(inputs @ kernel + bias)`, over the last axis."""
+
+    def __init__(
+        self,
+        units: int,
+        activation: Any = None,
+        use_bias: bool = True,
+        kernel_initializer: Any = None,
+        bias_initializer: Any = ZEROS,
+        kernel_regularizer: Any = None,
+        bias_regularizer: Any = None,
+        activity_regularizer: Any = None,
+        kernel_constraint: Any = None,
+        bias_constraint: Any = None,
+        trainable: bool = True,
+        name: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        self._configure(arguments(locals()))
+        self.units, self.input_spec = int(units), InputSpec(min_ndim=2)
+
+    def build(self, input_shape: Any) -> None:
+        self.kernel = self._weight("kernel", [TensorShape(input_shape).as_list()[-1], self.units])
+        self._add_bias(self.units)
+
+    def call(self, inputs: Any) -> Any:
+        x = convert_to_tensor(inputs)
+        if len(x.shape) == 2:
+            return self._finish(matmul(cast(x, self.dtype), self.kernel))
+        product = tensordot(x, self.kernel, [[len(x.shape) - 1], [0]])
+        product.set_shape(self.compute_output_shape(x.shape))
+        return self._finish(product)
+
+    def compute_output_shape(self, input_shape: Any) -> TensorShape:
+        """The shape of the result."""
+        return TensorShape(input_shape)[:-1].concatenate([self.units])
+
+
+class Dropout(Layer):
+    """While training, zeroes a share `rate` of the inputs and scales up the rest."""
+
+    def __init__(
+        self,
+        rate: Any = 0.5,
+        noise_shape: Any = None,
+        seed: int | None = None,
+        name: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(name=name, **kwargs)
+        self.rate, self.noise_shape, self.seed = rate, noise_shape, seed
+
+    def call(self, inputs: Any, training: Any = False) -> Any:
+        noise = self.noise_shape
+        if isinstance(noise, list | tuple):
+            noise = [shape(inputs)[axis] if size is None else size for axis, size in enumerate(noise)]
+        return smart_cond(
+            False if training is None else training,
+            lambda: activations.dropout(inputs, noise_shape=noise, seed=self.seed, rate=self.rate),
+            lambda: identity(inputs),
+        )
+
+
+class Flatten(Layer):
+    """Merges all axes but the first, with the channels last."""
+
+    def __init__(self, data_format: str | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.data_format = data_format or "channels_last"
+
+    def call(self, inputs: Any) -> Any:
+        x = convert_to_tensor(inputs)
+        if self.data_format == "channels_first" and (x.shape.ndims or 0) > 1:
+            x = transpose(x, [0, *range(2, len(x.shape)), 1])
+        width = shapes.product(x.static.shape and x.static.shape[1:])
+        return reshape(x, [-1, width] if width else [shape(x)[0], -1])
+
+
+def flatten(inputs: Any, name: Any = None, data_format: str = "channels_last") -> Any:
+    """`inputs` as a matrix with one row for each example."""
+    return Flatten(data_format, name=name)(inputs)
+
+
+dense, dropout = functional(Dense), functional(Dropout, training_before="name")

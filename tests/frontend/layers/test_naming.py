@@ -1,0 +1,15 @@
+"""Layers name and share their variables as TensorFlow does."""
+
+import graphlift.v1 as tf
+
+
+def test_a_reusing_scope_finds_the_same_numbered_layers():
+    for reuse in (False, True):
+        with tf.variable_scope("m", reuse=reuse):
+            x = tf.layers.max_pooling2d(tf.layers.conv2d(tf.ones([2, 6, 6, 1]), 3, 3, use_bias=False), 2, 2)
+            x = tf.layers.dense(tf.layers.dense(tf.layers.flatten(x), 4, use_bias=False), 5, use_bias=False)
+    assert [(v.op.name, v.shape.as_list()) for v in tf.global_variables()] == [
+        ("m/conv2d/kernel", [3, 3, 1, 3]),
+        ("m/dense/kernel", [12, 4]),
+        ("m/dense_1/kernel", [4, 5]),
+    ]
