@@ -26,10 +26,15 @@ class OpError(Exception):
 
     def __init__(self, node_def: Any, op: Any, message: str, error_code: int) -> None:
         super().__init__(message)
-        self.node_def = node_def
+        self._node_def = node_def
         self.op = op
         self.message = message
         self.error_code = error_code
+
+    @property
+    def node_def(self) -> Any:
+        """The NodeDef of the op that failed."""
+        return getattr(self.op, "node_def", None) if self._node_def is None else self._node_def
 
     def __str__(self) -> str:
         return str(self.message)

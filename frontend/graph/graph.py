@@ -230,6 +230,13 @@ class Graph:
         with self._lock:
             return list(self._ops.values())
 
+    def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> Any:
+        """The GraphDef; only of the ops built since `version` was `from_version`, if that is given."""
+        from graphlift.frontend.graph import node_defs  # noqa: PLC0415 (protobuf is slow to load)
+
+        ops = self.get_operations()[from_version:]
+        return node_defs.graph_def(self, (node_defs.node_def(op, add_shapes) for op in ops))
+
     def get_operation_by_name(self, name: str) -> Operation:
         """The op of this name."""
         if not isinstance(name, str):
