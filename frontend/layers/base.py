@@ -209,6 +209,10 @@ def functional(layer: type[Layer], training_before: str = "") -> Callable[..., A
         return inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD, default=default)
 
     own = {name: p for name, p in inspect.signature(layer).parameters.items() if name != "kwargs"}
+    if "renorm" in own:  # Batch normalization's function puts its later additions last.
+        own = dict(
+            sorted(own.items(), key=lambda item: item[0].startswith(("renorm", "fused", "virtual", "adjust")))
+        )
     parameters = [parameter("inputs")]
     for name, entry in own.items():
         parameters += [parameter("training", False)] * (name == training_before) + [entry]
