@@ -9,8 +9,8 @@ import numpy as np
 from graphlift.frontend.layers.base import InputSpec, Layer, functional
 from graphlift.frontend.layers.core import ZEROS, Affine
 from graphlift.frontend.ops.array.ordering import transpose
-from graphlift.frontend.ops.array.shaping import reshape
-from graphlift.frontend.ops.nn.convolution import convolution
+from graphlift.frontend.ops.array.shaping import reshape, shape
+from graphlift.frontend.ops.nn import convolution as nn
 from graphlift.frontend.ops.nn.pooling import avg_pool, max_pool, pool
 from graphlift.frontend.tensor_shape import TensorShape
 from graphlift.frontend.variables.scope import arguments
@@ -76,11 +76,14 @@ class _Conv(_Windowed, Affine):
 
     def build(self, input_shape: Any) -> None:
         channels = TensorShape(input_shape).as_list()[1 if self.data_format == "channels_first" else -1]
-        self.kernel = self._weight("kernel", [*self.kernel_size, channels, self.filters])
+        self.kernel = self._weight("kernel", [*self.kernel_size, *self._kernel_channels(channels)])
         self._add_bias(self.filters)
 
+    def _kernel_channels(self, inputs: int) -> list[int]:
+        return [inputs, self.filters]
+
     def _slide(self, x: Any) -> Any:
-        return convolution(
+        return nn.convolution(
             x, self.kernel, self.padding.upper(), self.strides, self.dilation_rate, f"Conv{self.rank}D"
         )
 
@@ -90,6 +93,48 @@ class _Conv(_Windowed, Affine):
             return self._finish(y)
         y = y + reshape(self.bias, [-1] + [1] * self.rank) if self.use_bias else y
         return y if self.activation is None else self.activation(y)
+
+
+class _ConvTranspose(_Conv):
+    """Spreads each input over a window by the transpose of a convolution, so that strides enlarge."""
+
+    def __init__(
+        self,
+        filters: int,
+        kernel_size: Any,
+        strides: Any = 1,
+        padding: str = "valid",
+        data_format: str = "channels_last",
+        activation: Any = None,
+        use_bias: bool = True,
+        kernel_initializer: Any = None,
+        bias_initializer: Any = ZEROS,
+        kernel_regularizer: Any = None,
+        bias_regularizer: Any = None,
+        activity_regularizer: Any = None,
+        kernel_constraint: Any = None,
+        bias_constraint: Any = None,
+        trainable: bool = True,
+        name: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**arguments(locals(), "kwargs"), **kwargs)
+        if max(self.dilation_rate) > 1:
+            raise NotImplementedError("A transposed convolution layer takes no dilation_rate.")
+
+    def _kernel_channels(self, inputs: int) -> list[int]:
+        return [self.filters, inputs]
+
+    def _slide(self, x: Any) -> Any:
+        batch, *sizes, _ = (shape(x)[axis] if n is None else n for axis, n in enumerate(x.shape.as_list()))
+        grown = [
+            n * stride + (max(window - stride, 0) if self.padding == "valid" else 0)
+            for n, stride, window in zip(sizes, self.strides, self.kernel_size)
+        ]
+        spread = nn.conv2d_transpose if self.rank == 2 else nn.conv3d_transpose
+        return spread(
+            x, self.kernel, [batch, *grown, self.filters], [1, *self.strides, 1], self.padding.upper()
+        )
 
 
 class _Pooling(_Windowed):
@@ -126,14 +171,16 @@ class _Pooling(_Windowed):
 
 def _by_rank(name: str, base: type[Layer], **fields: Any) -> list[Any]:
     fields |= {"__doc__": base.__doc__, "__module__": __name__}
-    return [type(f"{name}{rank}D", (base,), fields | {"rank": rank}) for rank in (1, 2, 3)]
+    return [type(name.format(rank), (base,), fields | {"rank": rank}) for rank in (1, 2, 3)]
 
 
-Conv1D, Conv2D, Conv3D = _by_rank("Conv", _Conv)
-MaxPooling1D, MaxPooling2D, MaxPooling3D = _by_rank("MaxPooling", _Pooling, kind="MAX")
-AveragePooling1D, AveragePooling2D, AveragePooling3D = _by_rank("AveragePooling", _Pooling, kind="AVG")
+Conv1D, Conv2D, Conv3D = _by_rank("Conv{}D", _Conv)
+MaxPooling1D, MaxPooling2D, MaxPooling3D = _by_rank("MaxPooling{}D", _Pooling, kind="MAX")
+AveragePooling1D, AveragePooling2D, AveragePooling3D = _by_rank("AveragePooling{}D", _Pooling, kind="AVG")
 conv1d, conv2d, conv3d = map(functional, (Conv1D, Conv2D, Conv3D))
 max_pooling1d, max_pooling2d, max_pooling3d = map(functional, (MaxPooling1D, MaxPooling2D, MaxPooling3D))
 average_pooling1d, average_pooling2d, average_pooling3d = map(
     functional, (AveragePooling1D, AveragePooling2D, AveragePooling3D)
 )
+Conv2DTranspose, Conv3DTranspose = _by_rank("Conv{}DTranspose", _ConvTranspose)[1:]
+conv2d_transpose, conv3d_transpose = functional(Conv2DTranspose), functional(Conv3DTranspose)
