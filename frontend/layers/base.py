@@ -97,12 +97,12 @@ class Layer:
     @property
     def trainable_weights(self) -> list[Any]:
         layers = [layer for layer in self._family() if layer.trainable and self.trainable]
-        return [v for layer in layers for v, trainable in layer._own.items() if trainable]
+        return list(dict.fromkeys(v for layer in layers for v, trainable in layer._own.items() if trainable))
 
     @property
     def non_trainable_weights(self) -> list[Any]:
         trainable = set(self.trainable_weights)
-        return [v for layer in self._family() for v in layer._own if v not in trainable]
+        return list(dict.fromkeys(v for layer in self._family() for v in layer._own if v not in trainable))
 
     trainable_variables, non_trainable_variables = trainable_weights, non_trainable_weights
     weights = variables = property(lambda self: self.trainable_weights + self.non_trainable_weights)
