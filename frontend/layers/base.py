@@ -163,7 +163,7 @@ class Layer:
         """Make the variables."""
         self.built = True
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         """Build the ops."""
         return inputs
 
