@@ -109,7 +109,7 @@ class RNNCell(Layer):
     ) -> None:
         super().__init__(trainable=trainable, name=name, dtype=dtype, **kwargs)
 
-    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Step:  # type: ignore[override]
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Step:
         """The output and the next state."""
         around = get_variable_scope() if scope is None else scope
         with variable_scope(around, custom_getter=self._adopt_variable) as entered:
@@ -125,7 +125,7 @@ class RNNCell(Layer):
     def __deepcopy__(self, memo: dict[int, Any]) -> RNNCell:
         """A cell with the same settings that has not been called, and so will get variables of its own."""
         twin = memo[id(self)] = copy.copy(self)
-        settings = vars(self) | {"_scope": None, "built": False, "_own": {}, "_losses": [], "_updates": []}
+        settings = dict(vars(self), _scope=None, built=False, _own={}, _losses=[], _updates=[])
         memo.update({id(x): x for x in nest.flatten(settings) if isinstance(x, _IN_THE_GRAPH)})
         vars(twin).update(copy.deepcopy(settings, memo))
         return twin
@@ -171,9 +171,7 @@ class RNNCell(Layer):
 class LayerRNNCell(RNNCell):
     """A cell that makes its variables in `build`, with `add_variable`."""
 
-    def __call__(  # type: ignore[override]
-        self, inputs: Any, state: Any, scope: Any = None, *args: Any, **kwargs: Any
-    ) -> Step:
+    def __call__(self, inputs: Any, state: Any, scope: Any = None, *args: Any, **kwargs: Any) -> Step:
         """The output and the next state."""
         return Layer.__call__(self, inputs, state, *args, scope=scope, **kwargs)
 

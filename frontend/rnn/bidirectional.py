@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from graphlift.frontend import nest
@@ -58,7 +59,7 @@ def static_bidirectional_rnn(
     """`static_rnn` both ways: the two outputs of each step joined, and the two last states."""
     check_steps(inputs)
     outputs, states = _both_ways(
-        lambda *args, **kwargs: static_rnn(*args, dtype=dtype, sequence_length=sequence_length, **kwargs),
+        partial(static_rnn, dtype=dtype, sequence_length=sequence_length),
         lambda steps: reversed_steps(steps, sequence_length),
         (cell_fw, cell_bw),
         inputs,
@@ -81,10 +82,9 @@ def bidirectional_dynamic_rnn(
     time_major: bool = False,
     scope: Any = None,
 ) -> tuple[Any, Any]:
-    """`dynamic_rnn` both ways: the pair of outputs, and the pair of last states."""
-    options = {"sequence_length": sequence_length, "dtype": dtype, "time_major": time_major}
+    """`dynamic_rnn` both ways: the pair of outputs, and the pair of last states. The hints are the same."""
     return _both_ways(
-        lambda *args, **kwargs: dynamic_rnn(*args, **options, **kwargs),
+        partial(dynamic_rnn, sequence_length=sequence_length, dtype=dtype, time_major=time_major),
         lambda values: reversed_in_time(values, sequence_length, 0 if time_major else 1),
         (cell_fw, cell_bw),
         inputs,
@@ -109,7 +109,8 @@ def _stacked(
             with variable_scope(f"cell_{index}") as own:
                 inputs, *states = level(pair, inputs, [start and start[index] for start in starts], own)
             ends.append(states)
-    return inputs, *zip(*ends)
+    ends_fw, ends_bw = zip(*ends)
+    return inputs, ends_fw, ends_bw
 
 
 def stack_bidirectional_rnn(

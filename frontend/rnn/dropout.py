@@ -111,7 +111,7 @@ class DropoutWrapper(Wrapper):
                 flat[index] = dropout(value, rate=1 - keep_prob, seed=self._seed_for(role, index))
         return nest.pack_sequence_as(values, flat)
 
-    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Step:  # type: ignore[override]
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Step:
         output, state = self._cell(self._dropped("input", inputs, self._input_keep_prob), state, scope=scope)
         state = self._dropped("state", state, self._state_keep_prob, self._dropout_state_filter)
         return self._dropped("output", output, self._output_keep_prob), state

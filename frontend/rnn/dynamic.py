@@ -82,7 +82,10 @@ def run_over_time(
         return logical_and(time < count, time < longest) if stops_early else time < count
 
     def advance(time: Tensor, sinks: list[TensorArray], before: Any) -> tuple[Any, ...]:
-        result = step(nest.pack_sequence_as(inputs, [source.read(time) for source in sources]), before)
+        given = [source.read(time) for source in sources]
+        if lengths is not None:  # TensorFlow never reads past the longest row, where there may be NaN or -1.
+            given = [where(time < longest, x, zeros_like(x)) for x in given]
+        result = step(nest.pack_sequence_as(inputs, given), before)
         if lengths is not None:
             result = masked_step(result, before, time < lengths, time < longest)
         output, after = result

@@ -104,7 +104,7 @@ class ResidualWrapper(Wrapper):
         super().__init__(cell)
         self._residual_fn = residual_fn
 
-    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Step:  # type: ignore[override]
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Step:
         outputs, state = self._cell(inputs, state, scope=scope)
         if self._residual_fn is not None:
             return self._residual_fn(inputs, outputs), state
@@ -130,7 +130,7 @@ class HighwayWrapper(Wrapper):
         transform = 1 - carry if self._coupled else gate("transform", -self._carry_bias_init)
         return carry * before + transform * after
 
-    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Step:  # type: ignore[override]
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Step:
         outputs, state = self._cell(inputs, state, scope=scope)
         return _merge_alike(self._mix, inputs, outputs), state
 
@@ -147,7 +147,7 @@ class DeviceWrapper(Wrapper):
         with scopes.device(self._device):
             return super().zero_state(batch_size, dtype)
 
-    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Step:  # type: ignore[override]
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Step:
         with scopes.device(self._device):
             return self._cell(inputs, state, scope=scope)
 
