@@ -125,7 +125,7 @@ class RNNCell(Layer):
     def __deepcopy__(self, memo: dict[int, Any]) -> RNNCell:
         """A cell with the same settings that has not been called, and so will get variables of its own."""
         twin = memo[id(self)] = copy.copy(self)
-        settings = dict(vars(self), _scope=None, built=False, _own={}, _losses=[], _updates=[])
+        settings: Any = dict(vars(self), _scope=None, built=False, _own={}, _losses=[], _updates=[])
         memo.update({id(x): x for x in nest.flatten(settings) if isinstance(x, _IN_THE_GRAPH)})
         vars(twin).update(copy.deepcopy(settings, memo))
         return twin
