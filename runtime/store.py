@@ -49,6 +49,22 @@ class VariableStore:
             self.layout += old is None or old.shape != value.shape
             self.values[variable] = value
 
+    def view(self, variable: Operation) -> np.ndarray:
+        """The value on the host, with no copy if it is there. Let go of it before the lock."""
+        value = self.values[variable]
+        if isinstance(value, jax.Array) and any(device.platform != "cpu" for device in value.devices()):
+            with jax.enable_x64():  # An array keeps its host copy for as long as it lives.
+                value = jax.device_put(value, may_alias=False)
+        return np.asarray(value)
+
+    def adopt(self, variable: Operation, value: np.ndarray) -> None:
+        """Store an array of the right dtype that nothing else holds, freeing the old value first."""
+        with self.lock, jax.enable_x64():
+            self.values.pop(variable, None)
+            self.layout += 1
+            on_host = variable.attrs["dtype"].on_host
+            self.values[variable] = value if on_host else jax.device_put(value).block_until_ready()
+
     def clear(self) -> None:
         with self.lock:
             self.values.clear()

@@ -67,8 +67,18 @@ class Graph:
 
     # Building
 
-    def add(self, definition: OpDef, inputs: Sequence[Tensor], attrs: dict[str, Any], name: str) -> Operation:
-        """Add an op whose inputs and attributes are in their final form, and whose name is unique."""
+    def add(
+        self,
+        definition: OpDef,
+        inputs: Sequence[Tensor],
+        attrs: dict[str, Any],
+        name: str,
+        results: list[shapes.Operand] | None = None,
+    ) -> Operation:
+        """Add an op whose inputs and attributes are in their final form, and whose name is unique.
+
+        Given `results`, the shape function is not asked.
+        """
         self._check_not_finalized()
         scopes = self.scopes
         region = scopes.region
@@ -78,7 +88,7 @@ class Graph:
             region = None  # A constant can then be used from anywhere.
         operands = [x.static for x in inputs]
         try:
-            results = definition.infer(operands, attrs)
+            results = definition.infer(operands, attrs) if results is None else results
         except ValueError as error:
             given = ", ".join(shapes.describe(x.shape) for x in operands)
             raise ValueError(
@@ -130,6 +140,14 @@ class Graph:
                 counts[key] = count + 1
                 counts.setdefault(name.lower(), 1)
         return name
+
+    def claim_name(self, name: str) -> bool:
+        """Keep a full name from `unique_name`, and tell whether an op may still take it."""
+        if not _TOP_NAME.fullmatch(name):
+            raise ValueError(f"'{name}' is not a valid node name")
+        with self._lock:
+            self._name_counts.setdefault(name.lower(), 1)
+            return name not in self._ops
 
     def scope_name(self, name: str | None) -> str:
         """The full name for a new op or scope. A name that ends in a slash is already one."""

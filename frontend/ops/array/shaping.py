@@ -14,7 +14,7 @@ from graphlift.frontend.graph.builder import OpBuilder, define, renamed
 from graphlift.frontend.graph.composites import is_sparse
 from graphlift.frontend.graph.convert import constant, convert_to_tensor
 from graphlift.frontend.graph.definition import partly_known
-from graphlift.frontend.graph.nodes import Tensor, TensorLike
+from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
 from graphlift.frontend.graph.shapes import UNKNOWN, Operand, Shape, scalar_shape
 from graphlift.frontend.ops.basic import cast, pass_gradients
@@ -160,10 +160,18 @@ def _read_shape(
     if optimize and None not in entries.flat:
         return constant(entries.astype(np.int64), dtype, name=name)
     result = reader(input, name=name, **({} if reader is Rank else {"out_type": dtype}))
+    note_shape_read(result.op)
+    return result
+
+
+def note_shape_read(op: Operation) -> None:
+    """Record in the output of a Shape, Size or Rank op what the static shape of its input tells."""
+    source, result = op.inputs[0].static, op.outputs[0]
+    answer = {"Shape": source.shape, "Size": source.size, "Rank": source.rank}[op.type]
     if answer is not None:
+        entries = np.array(answer, object)
         entries.flat[:] = [UNKNOWN if entry is None else entry for entry in entries.flat]
         result.static.known = partly_known(entries, result.dtype)
-    return result
 
 
 def shape(input: TensorLike, name: str | None = None, out_type: Any = dtypes.int32) -> Tensor:
