@@ -1,0 +1,55 @@
+"""The host ops that write and read checkpoints."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from graphlift.frontend.dtypes import DType
+from graphlift.frontend.graph.builder import define
+from graphlift.frontend.graph.shapes import Operand, Shape
+
+
+class Slice(NamedTuple):
+    """A box within a stored tensor. All is None for the whole tensor."""
+
+    full_shape: tuple[int, ...] | None = None
+    offset: tuple[int, ...] | None = None
+    shape: tuple[int, ...] | None = None
+
+    @classmethod
+    def parse(cls, spec: str) -> Slice:
+        """Read `4 2 1,3:-`: the full shape, then a start and a length, or a dash, for each axis."""
+        if not spec:
+            return cls()
+        try:
+            *sizes, extents = spec.split()
+            full = tuple(map(int, sizes))
+            pairs = zip(extents.split(":"), full, strict=True)
+            offset, shape = zip(
+                *((0, n) if e == "-" else map(int, e.split(",")) for e, n in pairs), strict=True
+            )
+        except ValueError:
+            raise ValueError(f"{spec!r} is not a shape followed by a slice, such as '4 2 1,3:-'") from None
+        return cls(full, offset, shape)
+
+
+def _restore_shape(
+    prefix: Operand, names: Operand, slices: Operand, *, dtypes: tuple[DType, ...]
+) -> list[Shape]:
+    if {names.size, slices.size} - {None, len(dtypes)}:
+        raise ValueError(f"Expected a name and a slice for each of the {len(dtypes)} dtypes")
+    specs = [b""] * len(dtypes) if slices.value is None else slices.value.flat
+    return [Slice.parse(spec.decode()).shape for spec in specs]
+
+
+_EFFECT = {"host": True, "stateful": True, "gradient": None}
+_KEYS = "prefix: string, tensor_names: string, shape_and_slices: string"
+SaveV2 = define(f"SaveV2({_KEYS}, tensors: Each[dtypes])", **_EFFECT)
+RestoreV2 = define(
+    f"RestoreV2({_KEYS}, *, dtypes: list[dtype]) -> Each[dtypes]", shape=_restore_shape, **_EFFECT
+)
+MergeV2Checkpoints = define(
+    "MergeV2Checkpoints(checkpoint_prefixes: string, destination_prefix: string, *, "
+    "delete_old_dirs: bool = True)",
+    **_EFFECT,
+)
