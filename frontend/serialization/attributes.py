@@ -111,13 +111,14 @@ def fit_inputs(definition: OpDef, attrs: dict[str, Any], inputs: Sequence[Tensor
             x = next(rest)
             is_handle = x.op.type == "VarHandleOp"
             found = x.op.attrs["dtype"] if arg.form == "Handle" and is_handle else x.dtype.base_dtype
-            wanted = arg.type if isinstance(arg.type, DType) else attrs.setdefault(arg.type, found)
+            wanted: Any = arg.type if isinstance(arg.type, DType) else attrs.setdefault(arg.type, found)
             wanted = wanted[index] if arg.form == "Each" else wanted
             if (arg.form == "Ref" and not x.dtype.is_ref) or (arg.form == "Handle" and not is_handle):
                 raise ValueError(f"Input '{arg.name}' must be a variable, but is {x.name}")
             if found is not wanted:
                 raise ValueError(
-                    f"Input '{arg.name}' was passed {found.name} from {x.name} incompatible with expected {wanted.name}"
+                    f"Input '{arg.name}' was passed {found.name} from {x.name} "
+                    f"incompatible with expected {wanted.name}"
                 )
     for name in sorted(definition.attrs.keys() - attrs.keys()):
         raise ValueError(f"NodeDef missing attr '{name}' from Op {definition.type}")

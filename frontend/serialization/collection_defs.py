@@ -38,7 +38,7 @@ def register_proto_function(
     to_proto: Callable[..., Any] | None = None,
     from_proto: Callable[..., Any] | None = None,
 ) -> None:
-    """Store a collection's entries as `to_proto(x, export_scope=)`, read by `from_proto(m, import_scope=)`."""
+    """Store the entries as `to_proto(x, export_scope=)`, read by `from_proto(m, import_scope=)`."""
     _FORMS[collection_name] = _ProtoForm(proto_type, to_proto, from_proto)
 
 
@@ -61,7 +61,7 @@ def variable_to_proto(variable: Variable, export_scope: str | None = None) -> Va
     """The VariableDef; None if the variable is outside `export_scope`."""
     if not in_scope(variable.name, export_scope):
         return None
-    parts = {
+    parts: dict[str, Any] = {
         "variable_name": variable,
         "initializer_name": variable.initializer,
         "snapshot_name": variable._snapshot,
@@ -70,8 +70,8 @@ def variable_to_proto(variable: Variable, export_scope: str | None = None) -> Va
     proto = VariableDef(
         is_resource=isinstance(variable, ResourceVariable),
         trainable=bool(variable.trainable),
-        synchronization=variable.synchronization.value,  # type: ignore[arg-type]
-        aggregation=variable.aggregation.value,  # type: ignore[arg-type]
+        synchronization=variable.synchronization.value,
+        aggregation=variable.aggregation.value,
     )
     for field, part in parts.items():
         if part is not None and in_scope(part.name, export_scope):
@@ -127,7 +127,7 @@ def collection_def(graph: Graph, key: str, export_scope: str | None) -> Collecti
     """The stored form of a collection; None if it is empty or, with a warning, if it has no such form."""
     try:
         [(field, values)] = _encode(graph, key, graph.get_collection(key), export_scope).items()
-        return CollectionDef(**{field: {"value": values}}) if values else None  # type: ignore[arg-type]
+        return CollectionDef(**{field: {"value": values}}) if values else None
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         logs.warning("The collection %r cannot be serialized, and is left out: %s", key, error)
         return None

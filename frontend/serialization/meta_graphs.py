@@ -60,7 +60,7 @@ def export_meta_graph(
     save_debug_info: bool = False,
     **kwargs: Any,
 ) -> MetaGraphDef:
-    """The MetaGraphDef of a graph, or of its part under `export_scope`; also written to `filename` if given."""
+    """The MetaGraphDef of a graph, or of its part under `export_scope`; written to `filename` if given."""
     if save_debug_info or kwargs:
         raise NotImplementedError(
             f"export_meta_graph does not support {', '.join(kwargs) or 'save_debug_info'}"
@@ -105,6 +105,7 @@ def import_graph_and_collections(
             node.device = ""
     with graph.name_scope(import_scope or (graph.get_name_scope() and f"{graph.get_name_scope()}/")) as scope:
         import_graph_def(graph_def, input_map, name=scope)
+    scope = scope.rstrip("/")
     for key in sorted(meta.collection_def.keys() - {"unbound_inputs"}):
         restore_collection(graph, key, meta.collection_def[key], scope)
     return meta, scope

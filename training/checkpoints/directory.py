@@ -71,7 +71,7 @@ def update_checkpoint_state(
 
 
 def write_relative_state(directory: str, paths: Sequence[str], latest_filename: str | None) -> None:
-    """Replace the state file with one that stays true when the directory moves. The last path is the latest."""
+    """Write a state file that stays true when the directory moves. The last path is the latest."""
     paths = [os.path.relpath(path, directory or ".") for path in paths]
     state = CheckpointState(model_checkpoint_path=paths[-1], all_model_checkpoint_paths=paths)
     write_state(_state_path(directory, latest_filename), state)
@@ -165,7 +165,7 @@ def checkpoints_iterator(
     timeout: float | None = None,
     timeout_fn: Callable[[], bool] | None = None,
 ) -> Iterator[str]:
-    """Each new latest checkpoint, until none comes within `timeout` and `timeout_fn`, if any, says to stop."""
+    """Each new latest checkpoint, until none comes within `timeout` and any `timeout_fn` says to stop."""
     last = None
     while True:
         found = wait_for_new_checkpoint(checkpoint_dir, last, timeout=timeout)

@@ -110,7 +110,7 @@ class Saver:
                 raise ValueError("No variables to save")
         elif self._name:
             self.saver_def = _renamed(self.saver_def, prepend_name_scope, self._name)
-        if not self._is_empty:
+        if self.saver_def is not None:
             for field in _NAME_FIELDS[1:]:
                 if not getattr(self.saver_def, field):
                     raise ValueError(f"saver_def must specify the {field}: {self.saver_def}")
@@ -121,7 +121,7 @@ class Saver:
         listed = list(self._var_list.values()) if isinstance(self._var_list, Mapping) else self._var_list
         graph = self._graph = graph_of(x for x in nest.flatten(listed) if isinstance(x, Operators))
         with graph.as_default(), graph.building(None), graph.name_scope(self._name or "save"):
-            parts = saver_ops.build_ops(self._var_list, self._filename or "model", self._reshape)
+            parts: Any = saver_ops.build_ops(self._var_list, self._filename or "model", self._reshape)
         return SaverDef(
             **{field: part.name for field, part in zip(_NAME_FIELDS, parts)},
             max_to_keep=self._max_to_keep,
@@ -277,7 +277,7 @@ class Saver:
         strip_default_attrs: bool = False,
         save_debug_info: bool = False,
     ) -> Any:
-        """The MetaGraphDef of this Saver's graph; also written to `filename` if given."""
+        """The MetaGraphDef of this Saver's graph; written to `filename` if given."""
         return meta_graphs.export_meta_graph(
             filename,
             saver_def=self.to_proto(export_scope),

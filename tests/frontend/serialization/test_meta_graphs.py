@@ -111,7 +111,7 @@ def test_a_custom_gradient_is_not_stored_and_says_so():
         assert tf.train.import_meta_graph(meta) is None
         x, y = map(imported.get_tensor_by_name, ["x:0", "y:0"])
         assert tf.Session().run(y) == 4
-        with pytest.raises(NotImplementedError, match="custom gradient .* Python function"):
+        with pytest.raises(NotImplementedError, match=r"custom gradient .* Python function"):
             tf.gradients(y, x)
 
 
