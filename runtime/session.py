@@ -16,8 +16,9 @@ from graphlift.frontend.graph.scopes import get_default_graph
 from graphlift.frontend.graph.sessions import SESSIONS
 from graphlift.lowering.options import Options
 from graphlift.lowering.values import Values
-from graphlift.runtime import exchange
+from graphlift.runtime import exchange, waiting
 from graphlift.runtime.plan import Plan, State
+from graphlift.runtime.store import VariableStore
 
 MAX_PLANS = 256
 
@@ -102,6 +103,7 @@ class Session:
             raise TypeError(f"config must be a tf.ConfigProto, but got {type(config)}")
         self._graph = graph or get_default_graph()
         self._config = config
+        self._timeout_in_ms = config.operation_timeout_in_ms if config is not None else 0
         self._state = State(graphlift_options or Options.from_environment())
         self._find_plan = functools.lru_cache(MAX_PLANS)(functools.partial(Plan, self._state))
         self._find_call = functools.lru_cache(MAX_PLANS)(
@@ -119,6 +121,13 @@ class Session:
         return self._graph.as_graph_def()
 
     @property
+    def variable_store(self) -> VariableStore:
+        """The variables, for a Saver to copy without running ops."""
+        if self._closed:
+            raise RuntimeError("Attempted to use a closed Session.")
+        return self._state.variables
+
+    @property
     def sess_str(self) -> str:
         return ""
 
@@ -126,15 +135,20 @@ class Session:
         """The values of `fetches`, in the same nesting, with None for each op.
 
         Any tensor may be a key of `feed_dict`. Tracing that `options` asks for is a hint, and `run_metadata`
-        stays empty.
+        stays empty. A timeout, from `options` or the config, ends waits on queues but no computation.
         """
-        if options is not None:
-            _check_run_options(options)
         if feed_dict is None:
-            return self._call(fetches, ())(())
+            return self._timed(self._call(fetches, ()), (), options)
         if not isinstance(feed_dict, Mapping):
             raise TypeError(f"feed_dict must be a dictionary, but got {type(feed_dict)}")
-        return self._call(fetches, tuple(feed_dict))(feed_dict.values())
+        return self._timed(self._call(fetches, tuple(feed_dict)), feed_dict.values(), options)
+
+    def _timed(self, call: _Call, values: Any, options: Any) -> Any:
+        milliseconds = (options is not None and options.timeout_in_ms) or self._timeout_in_ms
+        if milliseconds <= 0:
+            return call(values)
+        with waiting.deadline(milliseconds):
+            return call(values)
 
     def _call(self, fetches: Any, feed_keys: tuple[Any, ...]) -> _Call:
         if self._closed:
@@ -156,9 +170,7 @@ class Session:
                 )
             if self._closed:
                 raise RuntimeError("Attempted to use a closed Session.")
-            if options is not None:
-                _check_run_options(options)
-            return call(values)
+            return self._timed(call, values, options)
 
         return run
 
@@ -213,8 +225,3 @@ class InteractiveSession(Session):
     def close(self) -> None:
         super().close()
         self._standing.close()
-
-
-def _check_run_options(options: Any) -> None:
-    if options.timeout_in_ms:
-        raise errors.UnimplementedError(None, None, "graphlift does not support RunOptions.timeout_in_ms")

@@ -1,0 +1,1 @@
+"""Kernels that turn serialized records into tensors."""

@@ -1,0 +1,24 @@
+"""Finds the object that a session keeps for a table, a queue or a reader."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from graphlift.frontend.graph.nodes import Operation
+
+
+def shared(resources: dict[Any, Any], op: Operation, make: Callable[[], Any]) -> Any:
+    """The object of `op`, made on first use. Ops of one type with one `shared_name` get the same."""
+    name = op.attrs["shared_name"]
+    key = (op.type, op.attrs["container"], name) if name else op
+    if key not in resources:
+        resources.setdefault(key, make())
+    found = resources[key]
+    if name and (first := resources.setdefault((key, "op"), op)) is not op:
+        for attr, value in op.attrs.items():
+            if first.attrs[attr] != value:
+                raise ValueError(
+                    f"Shared '{name}' has {attr} {first.attrs[attr]} but requested {attr} was {value}"
+                )
+    return found
