@@ -1,0 +1,1 @@
+"""Kernels for image files and bounding boxes."""
