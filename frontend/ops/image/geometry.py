@@ -87,8 +87,8 @@ def resize_image_with_crop_or_pad(image: TensorLike, target_height: Any, target_
         image = requiring(as_image(image), positive_target(*target))
         have = height_and_width(image)
         kept = [minimum(a, b) if is_tensor(a) or is_tensor(b) else min(a, b) for a, b in zip(have, target)]
-        cut, added = ([(a - b) // 2 for a, b in zip(sizes, kept)] for sizes in (have, target))
-        return _pad(_crop(image, *cut, *kept), *added, *target)
+        cut, (top, left) = ([(a - b) // 2 for a, b in zip(sizes, kept)] for sizes in (have, target))
+        return _pad(_crop(image, *cut, *kept), top, left, *target)
 
 
 def central_crop(image: TensorLike, central_fraction: float) -> Tensor:

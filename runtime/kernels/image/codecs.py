@@ -109,7 +109,7 @@ def _gif(data: bytes, channels: int) -> np.ndarray:
         raise ValueError(f"channels must be 0 or 3 for GIF, got {channels}")
     with _opened(data, "GIF") as image:
         _check_size(*image.size)
-        _check_size(*image.size, image.n_frames)
+        _check_size(image.width, image.height, image.n_frames)
         return np.stack(
             [np.asarray(frame.convert("RGB")) for frame in _pillow("ImageSequence").Iterator(image)]
         )

@@ -12,14 +12,27 @@ CORNERS, CENTERS = {"align_corners": True}, {"half_pixel_centers": True}
 
 @pytest.mark.parametrize(
     ("method", "options", "want"),
-    [],
+    [
+        ("bilinear", {}, [0, 6, 16, 34, 40]),
+        ("bilinear", CORNERS, [0, 6.666667, 20, 40]),
+        ("bilinear", CENTERS, [0, 4, 10, 28, 40]),
+        ("bilinear", {}, [0]),
+        ("nearest_neighbor", {}, [0, 0, 10, 10, 40]),
+        ("nearest_neighbor", CORNERS, [0, 10, 10, 40, 40]),
+        ("nearest_neighbor", CENTERS, [0, 40]),
+        ("bicubic", {}, [0, 2.876721, 16.24627, 34.95461, 43.23894]),
+        ("bicubic", CENTERS, [-0.7552557, 2.166924, 10, 29.9124, 42.26576]),
+        ("area", {}, [3.333333, 30]),
+        ("area", CORNERS, [0, 5, 9.999999, 40]),
+    ],
 )
 def test_each_axis_is_sampled_as_in_tensorflow(method, options, want):
     def plane(line):
-        return np.add.outer(line, 2 * np.array(line))[None, :, :, None] / 40
+        return np.outer(line, line)[None, :, :, None] / 1600
 
     resize = getattr(tf.image, f"resize_{method}")
-    check_op(lambda x: resize(x, [len(want)] * 2, **options), plane(want), plane(LINE))
+    # The product refuses float64, so the finite differences suit the float32 result.
+    check_op(lambda x: resize(x * tf.ones([]), [len(want)] * 2, **options), plane(want), plane(LINE))
 
 
 def test_flat_images_stay_exactly_flat():
