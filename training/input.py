@@ -29,7 +29,7 @@ _LOCAL: dict[str, Any] = {"trainable": False, "collections": [GraphKeys.LOCAL_VA
 def match_filenames_once(pattern: TensorLike, name: str | None = None) -> Variable:
     """A local variable that is initialized to the names of the files that match."""
     with name_scope(name, "matching_filenames", [pattern]) as scope:
-        return Variable(matching_files(pattern), validate_shape=False, name=scope, **_LOCAL)
+        return Variable(matching_files(pattern), validate_shape=False, name=scope, **_LOCAL)  # type: ignore[abstract]
 
 
 def limit_epochs(tensor: TensorLike, num_epochs: int | None = None, name: str | None = None) -> Any:
@@ -39,7 +39,7 @@ def limit_epochs(tensor: TensorLike, num_epochs: int | None = None, name: str | 
     if num_epochs <= 0:
         raise ValueError(f"num_epochs must be > 0 not {num_epochs}.")
     with name_scope(name, "limit_epochs", [tensor]) as scope:
-        epochs = Variable(constant(0, dtypes.int64), name="epochs", **_LOCAL)
+        epochs = Variable(constant(0, dtypes.int64), name="epochs", **_LOCAL)  # type: ignore[abstract]
         with control_dependencies([count_up_to(epochs, num_epochs)]):
             return identity(tensor, name=scope)
 

@@ -119,6 +119,8 @@ def _vocabulary_lines(path: str, limit: int) -> list[bytes]:
         logs.get_logger().warning(
             "%s starts with a byte order mark, which stays part of its first entry", path
         )
+    if len(lines) == 1 and b"\r" in lines[0]:
+        logs.get_logger().warning("%s is read as one entry, since a CR alone does not end a line", path)
     return lines
 
 

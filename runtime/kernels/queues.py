@@ -176,7 +176,8 @@ def _stacked(arrays: Any, dtype: DType, shape: Any) -> Array:
     ]
     batch = np.full((len(arrays), *sizes), b"" if dtype.on_host else 0, dtype.numpy)
     for index, array in enumerate(arrays):
-        batch[(index, *map(slice, array.shape))] = array
+        corner: Any = (index, *map(slice, array.shape))
+        batch[corner] = array
     return batch
 
 

@@ -66,7 +66,7 @@ class Layout:
         self.shapes: list[Sizes] = []
         """The shape of each dense feature, or of one step of a sequence."""
         for key, feature in self.features.items():
-            if not isinstance(feature, supported):
+            if not issubclass(type(feature), supported):
                 raise ValueError(f"Unsupported {type(feature).__name__} for feature {key}: {feature!r}.")
             for field in ("dtype", "shape", "index_key", "value_key", "size"):
                 if getattr(feature, field, "") is None:

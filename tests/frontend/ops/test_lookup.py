@@ -40,6 +40,16 @@ def test_line_ends_do_not_matter(write, content):
     assert run(table.lookup(tf.constant([0, 1, 2], tf.int64))) == [b"a b", b"c", b"UNK"]
 
 
+@pytest.mark.parametrize(
+    ("content", "warning"), [(b"\xef\xbb\xbfa", "byte order mark"), (b"a\rb", "CR alone")]
+)
+def test_suspect_bytes_are_kept_with_a_warning(write, content, warning, caplog, monkeypatch):
+    monkeypatch.setattr(tf.get_logger(), "handlers", [caplog.handler])
+    table = lookup.index_to_string_table_from_file(write(content))
+    assert run(table.export()[1]) == [content]
+    assert warning in caplog.text
+
+
 def test_columns_and_vocab_size(write):
     path = write(b"7,x,a\n9,y,b\nignored\n")
     table = lookup.index_table_from_file(path, 0, 2, key_column_index=2, value_column_index=0, delimiter=",")
