@@ -62,6 +62,11 @@ def _header(length: int) -> bytes:
     return _HEADER.pack(length, mask(crc32c(length.to_bytes(8, "little"))))
 
 
+def frame(record: bytes) -> bytes:
+    """Return a record as a file holds it."""
+    return b"".join((_header(len(record)), record, _CHECKSUM.pack(mask(crc32c(record)))))
+
+
 def _read_in_chunks(stream: BinaryIO, length: int) -> bytes:
     """Read up to `length` bytes, allocating only as fast as they turn out to exist."""
     chunks = []
@@ -145,7 +150,7 @@ class TFRecordWriter:
         """Append one record."""
         if not isinstance(record, bytes):
             raise TypeError(f"expected bytes, {type(record).__name__} found")
-        framed = b"".join((_header(len(record)), record, _CHECKSUM.pack(mask(crc32c(record)))))
+        framed = frame(record)
         with self._lock:
             self._check_open()
             if self._compressor:

@@ -59,24 +59,26 @@ def as_string(x: Array, *, precision: int, scientific: bool, shortest: bool, wid
     return _each(write, x)
 
 
+def read_number(given: bytes, out_type: DType) -> Any:
+    """The number that a string spells. Raises ValueError if it is none of this type."""
+    text = given.strip()
+    if out_type.is_integer:
+        if _INTEGER.fullmatch(text) and out_type.min <= int(text) <= out_type.max:
+            return int(text)
+    elif len(given) <= _LONGEST_FLOAT:
+        if _DECIMAL.fullmatch(text):
+            return float(text)
+        if _HEXADECIMAL.fullmatch(text):
+            return float(int(text, 16))
+    raise ValueError(
+        f"StringToNumberOp could not correctly convert string: {given.decode(errors='replace')}"
+    )
+
+
 @rule("StringToNumber")
 def to_number(x: Array, *, out_type: DType) -> Array:
-    def read(given: bytes) -> Any:
-        text = given.strip()
-        if out_type.is_integer:
-            if _INTEGER.fullmatch(text) and out_type.min <= int(text) <= out_type.max:
-                return int(text)
-        elif len(given) <= _LONGEST_FLOAT:
-            if _DECIMAL.fullmatch(text):
-                return float(text)
-            if _HEXADECIMAL.fullmatch(text):
-                return float(int(text, 16))
-        raise ValueError(
-            f"StringToNumberOp could not correctly convert string: {given.decode(errors='replace')}"
-        )
-
     with np.errstate(over="ignore"):
-        return _each(read, x).astype(out_type.numpy)
+        return _each(lambda given: read_number(given, out_type), x).astype(out_type.numpy)
 
 
 @rule("StringJoin")
