@@ -1,0 +1,1 @@
+"""Runs input pipelines."""

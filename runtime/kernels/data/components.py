@@ -1,0 +1,96 @@
+"""Stacks components into a batch, and takes a batch apart."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from graphlift.formats import errors
+from graphlift.frontend.graph.composites import SparseTensorValue
+from graphlift.frontend.graph.shapes import describe
+from graphlift.lowering.registry import Array, rule
+
+
+@rule("BoxSparse")
+def box_sparse(indices: Array, values: Array, dense_shape: Array) -> SparseTensorValue:
+    return SparseTensorValue(np.array(indices), np.array(values), np.array(dense_shape))
+
+
+@rule("UnboxSparse")
+def unbox_sparse(boxed: SparseTensorValue, *, dtype: Any, shape: Any) -> SparseTensorValue:
+    return boxed
+
+
+def stack_sparse(parts: Sequence[SparseTensorValue]) -> SparseTensorValue:
+    indices, values, shapes = zip(*parts)
+    if len(set(map(len, shapes))) > 1:
+        raise ValueError("Cannot batch sparse tensors of different ranks")
+    rows = np.repeat(np.arange(len(parts)), list(map(len, values)))
+    shape = np.array([len(parts), *np.max(shapes, 0)], np.int64)
+    return SparseTensorValue(np.column_stack([rows, np.concatenate(indices)]), np.concatenate(values), shape)
+
+
+def stack(parts: Sequence[Any], index: int) -> Any:
+    """The batch of component `index`."""
+    first = parts[0]
+    if isinstance(first, SparseTensorValue):
+        return stack_sparse(parts)
+    for position, part in enumerate(parts):
+        if part.shape != first.shape:
+            raise ValueError(
+                f"Cannot batch tensors with different shapes in component {index}. First element had shape "
+                f"{describe(first.shape)} and element {position} had shape {describe(part.shape)}."
+            )
+    # NumPy would keep scalar arrays of objects as the entries of the new array.
+    return np.array(parts if first.ndim else [part[()] for part in parts], first.dtype)
+
+
+def stack_padded(parts: Sequence[Array], index: int, sizes: Array, padding: Array) -> Array:
+    if any(part.ndim != len(sizes) for part in parts):
+        raise ValueError(
+            f"All elements in a batch must have the rank of the padded shape in component {index}"
+        )
+    longest = list(map(max, zip(*(part.shape for part in parts))))
+    shape = [found if size < 0 else size for size, found in zip(sizes.tolist(), longest)]
+    if any(found > size for size, found in zip(shape, longest)):
+        problem = f"Attempted to pad to a smaller size than the input element: {longest} to {shape}."
+        raise errors.DataLossError(None, None, problem)
+    batch = np.empty([len(parts), *shape], parts[0].dtype)
+    batch[...] = padding
+    for row, part in enumerate(parts):
+        batch[(row, *map(slice, part.shape), ...)] = part
+    return batch
+
+
+def _rows(component: Any) -> list[Any]:
+    sparse = isinstance(component, SparseTensorValue)
+    if not (len(component.dense_shape) if sparse else component.ndim):
+        raise ValueError("Input element must have a non-scalar value in each component.")
+    if not sparse:
+        return [component[row, ...] for row in range(len(component))]
+    indices, values, shape = component
+    order = np.argsort(indices[:, 0], kind="stable")
+    indices, values = indices[order], values[order]
+    bounds = np.searchsorted(indices[:, 0], np.arange(shape[0] + 1))
+    if bounds[-1] - bounds[0] != len(indices):
+        raise ValueError(f"A sparse tensor of {shape[0]} rows has an index outside them")
+    return [
+        SparseTensorValue(indices[a:b, 1:], values[a:b], shape[1:]) for a, b in itertools.pairwise(bounds)
+    ]
+
+
+def common_length(columns: Sequence[Any]) -> int:
+    lengths = list(map(len, columns))
+    if len(set(lengths)) > 1:
+        raise ValueError(f"All components must have the same size in the 0th dimension, not {lengths}")
+    return lengths[0]
+
+
+def unstack(element: Sequence[Any]) -> list[tuple[Any, ...]]:
+    """The rows of an element."""
+    columns = list(map(_rows, element))
+    common_length(columns)
+    return list(zip(*columns))

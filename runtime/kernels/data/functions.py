@@ -1,0 +1,193 @@
+"""Kernels that call a user's function for each element."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import numpy as np
+
+from graphlift.formats.errors import OpError, OutOfRangeError
+from graphlift.lowering.registry import Array, rule
+from graphlift.lowering.values import kept
+from graphlift.runtime.kernels.data.recipes import Body, Element, Pass, Recipe, Stream, invalid, positive
+from graphlift.runtime.kernels.data.sources import of_elements
+
+
+def _calls(source: Recipe, body: Body, run: Pass) -> Stream:
+    """Each element, with the first result of `body` for it, or with the error of either."""
+    function = run.bind(body)
+    for item in source.open(run):
+        results = item if isinstance(item, OpError) else function(item)
+        yield item, results if isinstance(results, OpError) else results[0]
+
+
+def _scalar_calls(source: Recipe, body: Body, run: Pass) -> Stream:
+    for item, result in _calls(source, body, run):
+        if isinstance(result, OpError):
+            yield item, result
+        else:
+            yield item, invalid("The function must return a scalar") if result.ndim else result.item()
+
+
+@rule("MapDataset")
+def mapped(source: Recipe, captures: list[None], *, f: Body) -> Recipe:
+    def items(run: Pass) -> Stream:
+        function = run.bind(f)
+        for item in source.open(run):
+            result = item if isinstance(item, OpError) else function(item)
+            if isinstance(result, OutOfRangeError):  # A function's way to end the dataset.
+                return
+            yield result
+
+    return Recipe(items, source.length, mapped=(source, f))
+
+
+def _selected(source: Recipe, predicate: Body, ends: bool) -> Recipe:
+    def items(run: Pass) -> Stream:
+        for item, verdict in _scalar_calls(source, predicate, run):
+            if verdict:
+                yield verdict if isinstance(verdict, OpError) else item
+            elif ends:
+                return
+
+    return Recipe(items)
+
+
+@rule("FilterDataset")
+def filtered(source: Recipe, captures: list[None], *, f: Body) -> Recipe:
+    return _selected(source, f, ends=False)
+
+
+@rule("TakeWhileDataset")
+def take_while(source: Recipe, captures: list[None], *, f: Body) -> Recipe:
+    return _selected(source, f, ends=True)
+
+
+@rule("FlatMapDataset")
+def flat_map(source: Recipe, captures: list[None], *, f: Body) -> Recipe:
+    def items(run: Pass) -> Stream:
+        for _, inner in _calls(source, f, run):
+            yield from [inner] if isinstance(inner, OpError) else inner.open(run)
+
+    return Recipe(items)
+
+
+@rule("InterleaveDataset")
+def interleave(
+    source: Recipe, cycle_length: Array, block_length: Array, captures: list[None], *, f: Body
+) -> Recipe:
+    cycle = (os.cpu_count() or 1) if cycle_length == -1 else positive(cycle_length, "cycle_length")
+    block = positive(block_length, "block_length")
+
+    def turn(stream: Stream) -> Any:
+        """Yields one block, and returns whether the stream may have more."""
+        left = block
+        for item in stream:
+            yield item
+            left -= not isinstance(item, OpError)
+            if not left:
+                return True
+        return False
+
+    def items(run: Pass) -> Stream:
+        waiting, ended = _calls(source, f, run), False
+        streams: dict[int, Stream] = {}
+        while streams or not ended:
+            for place in range(cycle):
+                while place not in streams and not ended:
+                    _, inner = next(waiting, (None, None))
+                    if inner is None:
+                        ended = True
+                    elif isinstance(inner, OpError):
+                        yield inner
+                    else:
+                        streams[place] = inner.open(run)
+                if place in streams and not (yield from turn(streams[place])):
+                    del streams[place]
+                if ended and place >= max(streams, default=0):
+                    break
+
+    return Recipe(items)
+
+
+@rule("ScanDataset")
+def scan(source: Recipe, initial_state: list[Any], captures: list[None], *, f: Body) -> Recipe:
+    start = list(map(kept, initial_state))
+
+    def items(run: Pass) -> Stream:
+        function, state = run.bind(f), start
+        for item in source.open(run):
+            results = item if isinstance(item, OpError) else function([*state, *item])
+            if isinstance(results, OutOfRangeError):
+                return
+            if not isinstance(results, OpError):
+                state, results = results[: len(start)], results[len(start) :]
+            yield results
+
+    return Recipe(items, source.length)
+
+
+def _key(value: int) -> Array:
+    return np.array(value, np.int64)
+
+
+@rule("GroupByWindowDataset")
+def group_by_window(
+    source: Recipe, captures: list[None], *, key_func: Body, reduce_func: Body, window_size_func: Body
+) -> Recipe:
+    def items(run: Pass) -> Stream:
+        reduce, size_of = run.bind(reduce_func), run.bind(window_size_func)
+        windows: dict[int, list[Element]] = {}
+        sizes: dict[int, int] = {}
+
+        def flush(key: int) -> Stream:
+            results = reduce([_key(key), of_elements(windows.pop(key))])
+            return iter([results]) if isinstance(results, OpError) else results[0].open(run)
+
+        for item, key in _scalar_calls(source, key_func, run):
+            if isinstance(key, OpError):
+                yield key
+                continue
+            if key not in sizes:
+                size = size_of([_key(key)])
+                if isinstance(size, OpError) or size[0] <= 0:
+                    yield (
+                        size
+                        if isinstance(size, OpError)
+                        else invalid("Window size must be greater than zero")
+                    )
+                    continue
+                sizes[key] = int(size[0])
+            windows.setdefault(key, []).append(item)
+            if len(windows[key]) == sizes[key]:
+                yield from flush(key)
+        for key in sorted(windows):
+            yield from flush(key)
+
+    return Recipe(items)
+
+
+@rule("GroupByReducerDataset")
+def group_by_reducer(
+    source: Recipe,
+    captures: list[None],
+    *,
+    key_func: Body,
+    init_func: Body,
+    reduce_func: Body,
+    finalize_func: Body,
+) -> Recipe:
+    def items(run: Pass) -> Stream:
+        start, step, finish = map(run.bind, (init_func, reduce_func, finalize_func))
+        states: dict[int, Element] = {}
+        for item, key in _scalar_calls(source, key_func, run):
+            state = key if isinstance(key, OpError) else states.get(key) or start([_key(key)])
+            state = state if isinstance(state, OpError) else step([*state, *item])
+            if isinstance(state, OpError):
+                yield state
+            else:
+                states[key] = state
+        yield from (finish(states[key]) for key in sorted(states))
+
+    return Recipe(items)
