@@ -80,7 +80,7 @@ def _with_spec(resource: Tensor, spec: Any, initializer: Operation | None = None
 
 def _refuse_outer_state(dataset: Tensor) -> None:
     """A one-shot dataset is made apart from any run, so it can depend on no feed or initializer."""
-    pending, seen = [dataset.op], set()
+    pending, seen = [dataset.op], {dataset.op}
     while pending:
         op = pending.pop()
         if op.type == "Placeholder" or op.type in VARIABLE_TYPES:

@@ -54,30 +54,31 @@ class _FileDataset(Dataset):
         super().__init__(whole._variant_tensor, spec, [names])
 
 
-class TextLineDataset(_FileDataset):
+class _StringDataset(_FileDataset):
+    """Files whose format needs no settings."""
+
+    _reader: Callable[..., Tensor]
+
+    def __init__(
+        self,
+        filenames: Any,
+        compression_type: TensorLike = None,
+        buffer_size: TensorLike = None,
+        num_parallel_reads: TensorLike = None,
+    ) -> None:
+        self._read(self._reader, filenames, compression_type, num_parallel_reads)
+
+
+class TextLineDataset(_StringDataset):
     """The lines of text files, as bytes, without line feeds and carriage returns."""
 
-    def __init__(
-        self,
-        filenames: Any,
-        compression_type: TensorLike = None,
-        buffer_size: TensorLike = None,
-        num_parallel_reads: TensorLike = None,
-    ) -> None:
-        self._read(ops.TextLine, filenames, compression_type, num_parallel_reads)
+    _reader = ops.TextLine
 
 
-class TFRecordDataset(_FileDataset):
+class TFRecordDataset(_StringDataset):
     """The records of TFRecord files."""
 
-    def __init__(
-        self,
-        filenames: Any,
-        compression_type: TensorLike = None,
-        buffer_size: TensorLike = None,
-        num_parallel_reads: TensorLike = None,
-    ) -> None:
-        self._read(ops.TFRecord, filenames, compression_type, num_parallel_reads)
+    _reader = ops.TFRecord
 
 
 class FixedLengthRecordDataset(_FileDataset):

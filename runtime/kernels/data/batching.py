@@ -14,14 +14,14 @@ from graphlift.formats.errors import OpError
 from graphlift.frontend.graph.composites import SparseTensorValue
 from graphlift.lowering.registry import Array, rule
 from graphlift.lowering.values import kept
-from graphlift.runtime.kernels.data import components
+from graphlift.runtime.kernels.data import components, vectorizing
 from graphlift.runtime.kernels.data.recipes import Pass, Recipe, Stream, invalid, positive
 from graphlift.runtime.kernels.data.sources import of_elements
 
 
 def _groups(stream: Stream, size: int, drop_remainder: bool) -> Stream:
     """Lists of `size` elements. An error takes the place of the list that it interrupts."""
-    group = []
+    group: list[Any] = []
     for item in stream:
         if isinstance(item, OpError):
             group = []
@@ -36,10 +36,19 @@ def _groups(stream: Stream, size: int, drop_remainder: bool) -> Stream:
 
 
 def _mapped_groups(source: Recipe, run: Pass, size: int, drop_remainder: bool) -> Stream:
-    """TensorFlow fuses a map with the batch after it, so a failed call loses its whole batch."""
+    """TensorFlow fuses a map with the batch after it, so a failed call loses its whole batch.
+
+    Yields lists of elements, and as a tuple each batch that is stacked already.
+    """
     assert source.mapped is not None
-    inner, function = source.mapped[0], run.bind(source.mapped[1])
+    inner, body = source.mapped
+    function, at_once = run.bind(body), vectorizing.is_vectorizable(body)
     for group in _groups(inner.open(run), size, False):
+        if at_once and isinstance(group, list) and len(group) == size:
+            run.check()
+            if stacked := vectorizing.call_on_batch(body, group):
+                yield tuple(stacked)
+                continue
         results = [group] if isinstance(group, OpError) else list(map(function, group))
         failed = next((i for i, result in enumerate(results) if isinstance(result, OpError)), None)
         if failed is not None and not isinstance(results[failed], errors.OutOfRangeError):
@@ -66,7 +75,7 @@ def _batches(source: Recipe, batch_size: Array, drop_remainder: Array, stack: Ca
         for group in (
             _mapped_groups(source, run, size, drop) if fused else _groups(source.open(run), size, drop)
         ):
-            if isinstance(group, OpError):
+            if not isinstance(group, list):
                 yield group
                 continue
             try:

@@ -61,7 +61,8 @@ def stack_padded(parts: Sequence[Array], index: int, sizes: Array, padding: Arra
     batch = np.empty([len(parts), *shape], parts[0].dtype)
     batch[...] = padding
     for row, part in enumerate(parts):
-        batch[(row, *map(slice, part.shape), ...)] = part
+        place: Any = (row, *map(slice, part.shape), ...)
+        batch[place] = part
     return batch
 
 

@@ -74,3 +74,17 @@ def test_examples_are_read_in_batches(tmp_path, drain):
     features = {"n": tf.FixedLenFeature([], tf.int64)}
     dataset = more.make_batched_features_dataset(path, 2, features, num_epochs=1, shuffle=False)
     assert drain(dataset) == [{"n": [0, 1]}, {"n": [2]}]
+
+
+def test_records_parsed_one_by_one_and_batched(drain):
+    def record(*values):
+        example = tf.train.Example()
+        example.features.feature["n"].int64_list.value.extend(values)
+        return example.SerializeToString()
+
+    def parse(serialized):
+        features = {"n": tf.FixedLenFeature([2], tf.int64)}
+        return tf.cast(tf.parse_single_example(serialized, features)["n"], tf.float32)
+
+    records = tf.data.Dataset.from_tensor_slices([record(1, 2), record(3, 4), record(5), b"", record(6, 7)])
+    assert drain(records.map(parse).batch(2)) == [[[1, 2], [3, 4]], BAD, [[6, 7]]]
