@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.ops.array.shaping import SHAPE_READERS
+from graphlift.frontend.ops.control.counters import counter_steps
 from graphlift.lowering.program import Block, Node, Program, Slot, dtype_of
 from graphlift.lowering.registry import find_rule
 
@@ -75,6 +76,8 @@ class Cutter:
         self.static: set[Slot] = set()
         """The tensors that follow from shapes and constants alone."""
         self.on_host: set[Node] = set()
+        self.counter_sized: set[Node] = set()
+        """The loops in which a shape follows from the value of a counter."""
         self._analyse(program.block)
         self.folded = self.static.union(y for node in self.must_fold for y in node.outputs if y is not None)
         """The tensors that are NumPy values in the trace that computes them."""
@@ -104,7 +107,14 @@ class Cutter:
             self.keys[node] = [slot for i in node.constant_inputs if (slot := node.inputs[i]) is not None]
             for body in node.bodies.values():
                 keys, compiles = self._analyse(body)
-                self.keys[node] += keys
+                counted = [body.parameters.index(key) for key in keys if key in body.parameters]
+                if counted:
+                    self.counter_sized.add(node)
+                    compiles = (
+                        compiles and node.op.type == "While" and set(counted) <= set(counter_steps(node.op))
+                    )
+                self.keys[node] += [key for key in keys if key not in body.parameters]
+                self.keys[node] += [x for i in counted if compiles and (x := node.inputs[i]) is not None]
                 if not compiles:
                     self.on_host.add(node)
 
@@ -125,7 +135,7 @@ class Cutter:
             for tensor in wanted:
                 del needed[tensor]
             needed.update(dict.fromkeys(self.keys[node]))
-        changing = any(slot in block.writes or slot in block.parameters for slot in needed)
+        changing = any(slot in block.writes for slot in needed)
         return list(needed), not (computed_late or changing or any(node in self.on_host for node in nodes))
 
     def _pulled_to_host(self, nodes: Sequence[Node], places: dict[Node, Place]) -> list[Node]:

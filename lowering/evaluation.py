@@ -136,7 +136,9 @@ class Context(abc.ABC):
             results = self._fold(rule, call, operands, dtypes, extras)
         if results is None:
             keep = node.constant_inputs
-            operands = [x if i in keep else to_device(x, dtypes[i]) for i, x in enumerate(operands)]
+            operands = [
+                x if i in keep or x is None else to_device(x, dtypes[i]) for i, x in enumerate(operands)
+            ]
             results = self.invoke(rule, call, jnp, operands, extras)
         return [None if r is None else as_result(r, spec.dtype) for r, spec in zip(results, expected)]
 

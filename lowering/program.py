@@ -163,7 +163,9 @@ class Program:
                     node.writes[variable] = None
         for region in op.regions:
             nodes, outer = self._order(region)
-            results = [r if r in live or r in self.fed else None for r in region.results]
+            results = region.results
+            if region.kind in ("branch", "loop"):  # Its results line up with the op's outputs.
+                results = [r if y in live else None for r, y in zip(results, op.outputs)]
             body = Block(nodes, [None if r is None else self.slot(r) for r in results], region.parameters)
             node.bodies[region] = body
             node.uses += body.captures
@@ -173,9 +175,6 @@ class Program:
                 r.op for r in results if r is not None and r.op.region is not region and r not in self.fed
             ]
         return node, waits
-
-    def is_live(self, tensor: Tensor) -> bool:
-        return tensor in self._live
 
     def _order(self, region: Region | None) -> tuple[list[Node], list[Operation]]:
         """A region's nodes in order, and the outer ops that they wait for.

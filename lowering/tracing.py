@@ -22,7 +22,7 @@ from graphlift.lowering.failures import PendingCheck
 from graphlift.lowering.options import Options
 from graphlift.lowering.program import Block, Node, dtype_of
 from graphlift.lowering.registry import Array, Namespace, Rule, find_rule
-from graphlift.lowering.values import DEAD, Opaque, Values, to_device
+from graphlift.lowering.values import DEAD, Opaque, Values, is_symbolic, to_device
 
 LARGEST_FOLDED = 1024
 
@@ -99,6 +99,10 @@ class Trace(Context):
             or not all(isinstance(x, np.ndarray) for x in operands)
         ):
             return jnp
+        # JAX answers `==` on symbolic sizes with False, so only integer arithmetic on them may fold.
+        arithmetic = node.definition.known and all(result.dtype.is_integer for result in results)
+        if not arithmetic and any(map(is_symbolic, operands, node.dtypes)):
+            return jnp
         small = all(result.size is not None and result.size <= LARGEST_FOLDED for result in results)
         return np if small or node in self.cutter.must_fold else jnp
 
@@ -111,10 +115,12 @@ class TracedBody:
 
     def __init__(self, trace: Trace, block: Block, outer: Values) -> None:
         self.trace, self.block, self.outer = trace, block, outer
+        self.values = Values()
+        """The values of the body's tensors in its latest trace."""
 
     def __call__(self, *arguments: Any, random_keys: Any = None) -> list[Any]:
         """Trace the body in place. A result that is not needed, or not computed here, is None."""
-        values = self.outer.child(random_keys)
+        values = self.values = self.outer.child(random_keys)
         values.update((tensor, self.outer[tensor]) for tensor in self.block.captures)
         values.update(zip(self.block.parameters, arguments))
         self.trace.run(self.block.nodes, values)
@@ -160,15 +166,20 @@ class Effects:
             trace.report, trace.passed = packed[1], packed[1][0] == 0
 
 
-def stage(function: Callable[..., Any], *arguments: Any) -> tuple[Callable[..., Any], Any]:
-    """Trace `function` once. Returns a function that replays the trace, and the shapes of its results.
+def trace_jaxpr(function: Callable[..., Any], *arguments: Any) -> tuple[Any, Any]:
+    """The jaxpr of a body, and the shapes of its results.
 
-    The function may be for a path that no run takes, so its errors leave the decision to the host.
+    The body may be for a path that no run takes, so its errors leave the decision to the host.
     """
     try:
-        jaxpr, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
+        return jax.make_jaxpr(lambda *given: function(*given), return_shape=True)(*arguments)
     except errors.OpError as error:
         raise Uncompilable(f"a part of it fails for these shapes: {error.message}") from None
+
+
+def stage(function: Callable[..., Any], *arguments: Any) -> tuple[Callable[..., Any], Any]:
+    """Trace a body once. Returns a function that replays the trace, and the shapes of its results."""
+    jaxpr, shapes = trace_jaxpr(function, *arguments)
     replay, structure = jax.extend.core.jaxpr_as_fun(jaxpr), jax.tree.structure(shapes)
     return lambda *given: structure.unflatten(replay(*jax.tree.leaves(given))), shapes
 

@@ -24,6 +24,8 @@ class Opaque:
     """A value of a numeric tensor that is not an array. An executable sees only its `shape`, as part of its key."""
 
     shape: Any = None
+    is_static = True
+    """Whether `shape` says all there is to it, so that a trace may use it."""
 
     def dense(self) -> Array:
         """The array that an ordinary op takes in its place."""
@@ -32,6 +34,47 @@ class Opaque:
 
 DEAD = Opaque()
 """The value of a tensor in a branch that was not taken."""
+
+
+class Rows(Opaque):
+    """The rows of a TensorArray or a loop's tape, which may differ in shape or not be written yet.
+
+    Each row is written once, so the versions of one array can share `entries`.
+    """
+
+    def __init__(self, size: Any, entries: dict[int, Any] | None = None, base: Array = None) -> None:
+        self.size = size
+        self.entries = entries or {}
+        self.base = base
+        """An array that holds the rows that `entries` lacks."""
+        self.is_static = not self.entries and base is None
+        self.shape = ("no rows written of", size) if self.is_static else "rows"
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitem__(self, index: int) -> Any:
+        if index in self.entries:
+            return self.entries[index]
+        if self.base is not None and index < len(self.base):
+            return self.base[index, ...]
+        if self.base is None and not self.entries:
+            raise ValueError(f"Could not read from TensorArray index {index}: nothing has been written")
+        like = (
+            next(iter(self.entries.values()))
+            if self.entries
+            else np.empty(self.base.shape[1:], self.base.dtype)
+        )
+        return np.full(like.shape, b"" if like.dtype == object else 0, like.dtype)
+
+    def dense(self) -> Array:
+        rows = [
+            np.asarray(row.dense() if isinstance(row, Opaque) else row)
+            for row in map(self.__getitem__, range(self.size))
+        ]
+        if len({row.shape for row in rows}) > 1:
+            raise ValueError("TensorArray has inconsistent shapes, so its elements cannot be stacked")
+        return np.stack(rows) if rows else np.zeros(0, np.float32)
 
 
 class Values(dict[Tensor, Any]):
@@ -48,6 +91,14 @@ class Values(dict[Tensor, Any]):
         values = Values()
         values.random_keys = self.random_keys if random_keys is None else random_keys
         return values
+
+
+def kept(value: Any) -> Any:
+    """A value that may outlive its run, as a caller who changes a fed array afterwards cannot reach it."""
+    if isinstance(value, np.ndarray) and (value.flags.writeable or not value.flags.owndata):
+        value = value.copy()
+        value.flags.writeable = False
+    return value
 
 
 def is_symbolic(value: Array, dtype: DType) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from graphlift.frontend.graph.definition import OpDef
 from graphlift.frontend.graph.nodes import Operation
 from graphlift.frontend.graph.shapes import Operand
 from graphlift.lowering.evaluation import Context
@@ -19,6 +21,14 @@ from graphlift.lowering.values import Values
 
 if TYPE_CHECKING:
     from graphlift.runtime.plan import Plan
+
+
+@functools.cache
+def _host_rule(definition: OpDef) -> Rule:
+    """An op's kernel, the one named `Host<type>` if it has both a kernel and a rule, or else its rule."""
+    if definition.host or (definition.takes_opaque and definition.known is None):
+        load_rules("graphlift.runtime.kernels")
+    return RULES.get(f"Host{definition.type}") or find_rule(definition)
 
 
 class Interpreter(Context):
@@ -34,24 +44,25 @@ class Interpreter(Context):
         if node.cells:  # Another thread must not come between the read and the write.
             with self.store.lock, tensorflow_numerics():
                 self.evaluate(node, values)
-        elif node.definition.host or node.bodies or self.rule_for(node).folds:
+        elif node.definition.host or node.definition.takes_opaque or self.rule_for(node).folds:
             self.evaluate(node, values)
         else:
             with tensorflow_numerics():
                 self.evaluate(node, values)
 
     def rule_for(self, node: Node) -> Rule:
-        if node.definition.host or node.bodies:
-            load_rules("graphlift.runtime.kernels")
-        has_two_forms = node.bodies and not node.definition.host
-        return RULES[f"Host{node.op.type}"] if has_two_forms else find_rule(node.definition)
+        return _host_rule(node.definition)
 
     def namespace(self, node: Node, rule: Rule, operands: list[Any], results: list[Operand]) -> Namespace:
-        return np if rule.folds or node.definition.host else jnp
+        return np if rule.folds or node.definition.host or node.definition.takes_opaque else jnp
 
     def value_of(self, slot: Slot | None, values: Values) -> Any:
         value = super().value_of(slot, values)
-        return np.asarray(value) if isinstance(value, jax.Array) and not self.node.definition.needs else value
+        return (
+            np.asarray(value)
+            if isinstance(value, jax.Array) and not self.node.definition.takes_opaque
+            else value
+        )
 
     def peek(self, variable: Operation) -> Array | None:
         return self.store.values.get(variable)

@@ -11,7 +11,7 @@ from graphlift.lowering.cutting import Cutter, Place, folds
 from graphlift.lowering.options import Options
 from graphlift.lowering.program import Block, Node, Program, Slot
 from graphlift.lowering.randomness import Streams
-from graphlift.lowering.values import Values
+from graphlift.lowering.values import Values, kept
 from graphlift.runtime.interpreter import Interpreter
 from graphlift.runtime.steps import DeviceStep, HostStep, Step
 from graphlift.runtime.store import VariableStore
@@ -33,13 +33,32 @@ def _only_loads_variables(block: Block) -> bool:
     writers = [node for node in block.nodes if node.writes]
     if not writers or any(node.definition.rule != "Assign" for node in writers):
         return False
-    if all(node.op.name == f"{node.op.inputs[0].op.name}/Assign" for node in writers):
+    ops = [node.op for node in writers]
+    if all(op.name == f"{op.inputs[0].op.name}/Assign" or "_initializer" in op.annotations for op in ops):
         return True
     sources = [node for node in block.nodes if not node.idle and not node.writes]
     copies_variables = any(isinstance(node.inputs[1], Operation) for node in writers)
     return not copies_variables and all(
         node.definition.host or node.op.type == "Identity" for node in sources
     )
+
+
+def _better_on_host(owner: Node, block: Block) -> list[Node]:
+    """The nodes of a host-driven body for which NumPy beats a dispatch."""
+    nodes = [node for node in block.nodes if not node.idle]
+    if owner.definition.host:  # The function of a dataset, which sees one small element at a time.
+        return [node for node in nodes if folds(node)]
+    # A loop's counters, and the writes to a TensorArray, each of which would copy the whole array.
+    chosen, on_device = [], set[Any]()
+    for node in nodes:
+        counts = all(
+            y.static.shape == () and not y.dtype.is_inexact for y in node.op.outputs + node.op.inputs
+        )
+        if node.op.type == "TensorArrayWrite" or (counts and folds(node) and on_device.isdisjoint(node.uses)):
+            chosen.append(node)
+        else:
+            on_device.update(node.outputs)
+    return chosen
 
 
 class Plan:
@@ -82,12 +101,11 @@ class Plan:
     def body(self, node: Node, block: Block, outer: Values) -> Body:
         """A region of a host node, bound to the values that it captures."""
         if block not in self._bodies:
-            # The function of a dataset sees one small element at a time: NumPy beats a dispatch there.
-            light = [n for n in block.nodes if node.definition.host and not n.idle and folds(n)]
-            held = [n for n in block.nodes if n.definition.takes_opaque and not n.bodies]
             self._bodies[block] = self.steps(
-                block.nodes, block.results, dict.fromkeys(light + held, Place.HOST)
+                block.nodes, block.results, dict.fromkeys(_better_on_host(node, block), Place.HOST)
             )
+        if node.definition.host:  # A dataset's function is called long after this run.
+            outer.update({tensor: kept(outer[tensor]) for tensor in block.captures if tensor in outer})
         return Body(self, self._bodies[block], block, outer)
 
     def describe(self) -> str:

@@ -154,8 +154,9 @@ class DeviceStep:
     ) -> Executable | list[Step]:
         nodes, plan = self.segment.nodes, self.plan
         initializing = [node for node in nodes if any(v not in variables for v in node.writes)]
-        if initializing:
-            return self._split(initializing, Place.HOST)
+        held = {t for t, x in zip(self.segment.inputs, inputs) if isinstance(x, Opaque) and not x.is_static}
+        if initializing or held:
+            return self._split(initializing + [n for n in nodes if not held.isdisjoint(n.uses)], Place.HOST)
         if self.compiles >= COMPILES_BEFORE_SPLITTING and self._varying:
             if all(folds(node, light=True) for node in self._varying):
                 return self._split(self._varying, Place.HOST)

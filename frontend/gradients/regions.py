@@ -17,20 +17,39 @@ from graphlift.frontend.graph.composites import IndexedSlices
 from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.graph.regions import Region
+from graphlift.frontend.ops.array.joining import concat
 from graphlift.frontend.ops.array.shaping import SHAPE_READERS, shape, zeros
 from graphlift.frontend.ops.basic import cast
 
 _DEEPEST_RECOMPUTATION = 40
 
 
-def _is_recomputed(tensor: Tensor, region: Region, depth: int = 0) -> bool:
-    """Whether a tensor is cheap to compute again, and must be so to stay static or to stay a variable."""
-    op = tensor.op
-    if op.region is not region or op.type == "Const" or op.type in SHAPE_READERS:
-        return True
-    if op.definition.known is None or tensor.dtype.is_inexact or depth > _DEEPEST_RECOMPUTATION:
-        return False
-    return all(_is_recomputed(x, region, depth + 1) and not _reads_variable(x) for x in op.inputs)
+def _recomputed(region: Region) -> set[Operation]:
+    """The ops that the backward pass computes again.
+
+    Shape arithmetic must be, to stay static. What a loop computes alike at each turn is not worth a tape.
+    """
+    variables_hold_still = region.kind == "loop" and not region.writes_variables()
+    depths: dict[Operation, int] = {}
+    for op in region.ops:
+        definition = op.definition
+        if op.type == "Const" or op.type in SHAPE_READERS:
+            depths[op] = 0
+            continue
+        impure = (
+            definition.host or definition.is_random or definition.writes or definition.stateful or op.regions
+        )
+        cheap = definition.known is not None and not any(y.dtype.is_inexact for y in op.outputs)
+        if impure or op.type in ("Parameter", "ReadVariableOp") or not (cheap or region.kind == "loop"):
+            continue
+        inner = [x.op for x in op.inputs if x.op.region is region]
+        if all(other in depths for other in inner) and (
+            variables_hold_still or not any(map(_reads_variable, op.inputs))
+        ):
+            depth = 1 + max(map(depths.__getitem__, inner), default=0)
+            if depth <= _DEEPEST_RECOMPUTATION:
+                depths[op] = depth
+    return set(depths)
 
 
 def _reads_variable(tensor: Tensor) -> bool:
@@ -42,11 +61,11 @@ def _reads_variable(tensor: Tensor) -> bool:
 def mirror(forward: Region, recall: Callable[[Region, Tensor], Tensor]) -> Region:
     """A region for the backward pass of `forward`. `recall` brings a forward value that must be stored."""
     graph = forward.graph
-    backward = Region(graph, forward.kind)
+    backward, recomputed = Region(graph, forward.kind), _recomputed(forward)
 
     @functools.cache
     def bring(tensor: Tensor) -> Tensor:
-        if not _is_recomputed(tensor, forward):
+        if tensor.op not in recomputed:
             return recall(backward, tensor)
         op = tensor.op
         with graph.building(backward):
@@ -58,16 +77,16 @@ def mirror(forward: Region, recall: Callable[[Region, Tensor], Tensor]) -> Regio
     return backward
 
 
-def _no_rows(x: Tensor) -> IndexedSlices:
+def no_rows(x: Tensor) -> IndexedSlices:
+    """The sparse gradient of `x` that touches no row."""
     full = shape(zero_gradient(x))
-    rows = zeros(convert_to_tensor([0, *[full[i] for i in range(1, len(x.shape))]]), value_dtype(x))
-    return IndexedSlices(rows, zeros([0], dtypes.int64), full)
+    return IndexedSlices(zeros(concat([[0], full[1:]], 0), value_dtype(x)), zeros([0], dtypes.int64), full)
 
 
 def _components(x: Tensor, gradient: Any, sparse: bool) -> list[Tensor]:
     if not sparse:
         return [zero_gradient(x) if gradient is None else convert_to_tensor(gradient)]
-    gradient = gradient or _no_rows(x)
+    gradient = gradient or no_rows(x)
     return [gradient.values, cast(gradient.indices, dtypes.int64)]
 
 
@@ -93,7 +112,7 @@ def branch_gradient(
     for x, own in zip(xs, zip(*found)):
         present = [g for g in own if g is not None]
         if present:
-            kinds[x] = x.shape.rank is not None and all(isinstance(g, IndexedSlices) for g in present)
+            kinds[x] = all(isinstance(g, IndexedSlices) for g in present)
             for branch, gradient in zip(branches, own):
                 with graph.building(branch):
                     branch.results += map(graph.reach, _components(x, gradient, kinds[x]))

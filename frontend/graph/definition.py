@@ -64,6 +64,8 @@ class OpDef:
     """Attributes that have no effect on the results, and which the rule may therefore leave out."""
     needs: Callable[[Operation, Any], Iterable[Any]] | None = None
     """For a cond or a loop: the tensors that an output or a parameter needs (or, given None, the op itself)."""
+    reopen: Callable[[Operation], None] | None = None
+    """Prepares a finished op's regions for later use by gradients."""
     takes_opaque: bool = False
     """The rule accepts values that are not arrays, such as a TensorArray's rows on the host."""
     rule: str = ""

@@ -25,7 +25,7 @@ class Region:
     def __init__(self, graph: Graph, kind: str = "function") -> None:
         self.graph = graph
         self.kind = kind
-        """`branch`, `loop` or `function`."""
+        """`branch`, `loop` (a body), `condition` (of a loop) or `function`."""
         self.parent = graph.scopes.region
         self.ops: list[Operation] = []
         self.parameters: list[Tensor] = []
@@ -48,6 +48,10 @@ class Region:
             op = self.graph.add(PARAMETER, [], attrs, self.graph.unique_name(name))
         self.parameters.append(op.outputs[0])
         return op.outputs[0]
+
+    def writes_variables(self) -> bool:
+        """Whether any op in here, at any depth, changes a variable."""
+        return any(op.definition.writes or any(r.writes_variables() for r in op.regions) for op in self.ops)
 
     def captures(self) -> list[Tensor]:
         """The outer tensors that this region uses."""
@@ -76,8 +80,8 @@ def bring_into(region: Region | None, node: Tensor | Operation) -> Tensor | Oper
         elif home.escape is not None:
             node = home.escape(node)
         else:
-            place = {"loop": "a while loop", "branch": "another branch of a cond"}.get(
-                home.kind, "a function"
+            place = {"function": "a function", "branch": "another branch of a cond"}.get(
+                home.kind, "a while loop"
             )
             raise ValueError(
                 f"Cannot use '{node.name}' here, because it is in {place}. Return it from there."

@@ -49,11 +49,15 @@ PlaceholderWithDefault = define(
     gradient=pass_gradients,
     hints=["shape"],
 )
-Identity = define("Identity(input: T) -> T", shape=same_shape, known=lambda x: x, gradient=pass_gradients)
+Identity = define(
+    "Identity(input: T) -> T", shape=same_shape, known=lambda x: x, gradient=pass_gradients, takes_opaque=True
+)
 IdentityN = define(
     "IdentityN(input: Each[T]) -> Each[T]", shape=lambda xs: [x.shape for x in xs], gradient=pass_gradients
 )
-StopGradient = define("StopGradient(input: T) -> T", shape=same_shape, known=lambda x: x, gradient=None)
+StopGradient = define(
+    "StopGradient(input: T) -> T", shape=same_shape, known=lambda x: x, gradient=None, takes_opaque=True
+)
 Cast = define(
     "Cast(x: SrcT, *, DstT: dtype, Truncate: bool = False) -> DstT",
     shape=same_shape,

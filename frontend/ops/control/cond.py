@@ -44,6 +44,7 @@ If = define(
     shape=_if_shape,
     needs=_if_needs,
     gradient=_if_gradient,
+    reopen=lambda op: attach_branches(op),
     takes_opaque=True,
 )
 

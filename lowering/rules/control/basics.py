@@ -8,7 +8,7 @@ from graphlift.lowering.failures import MAX_DETAILS
 from graphlift.lowering.registry import Array, Check, Namespace, rule
 
 
-def _show(entries: np.ndarray, size: int) -> str:
+def show_entries(entries: np.ndarray, size: int) -> str:
     words = [
         x.decode(errors="replace")
         if isinstance(x, bytes)
@@ -35,7 +35,7 @@ def assertion(xp: Namespace, condition: Array, data: list[Array], *, summarize: 
     def message(*values: np.ndarray) -> str:
         rest = iter(values)
         return "assertion failed: " + " ".join(
-            _show(next(rest) if x is None else x, n) for x, n in zip(shown, sizes)
+            show_entries(next(rest) if x is None else x, n) for x, n in zip(shown, sizes)
         )
 
     check(condition.reshape(()), message, *(heads[position] for position in traced))
