@@ -62,8 +62,8 @@ def block(h, length, past=None):
         return tf.transpose(tf.reshape(t, [-1, length, 4, 64]), [0, 2, 1, 3])
 
     def dense(t, units):
-        w = tf.get_variable("w%d" % len(tf.global_variables()), [int(t.shape[-1]), units])
-        return tf.matmul(t, w) + tf.get_variable("b%d" % len(tf.global_variables()), [units])
+        w = tf.get_variable(f"w{len(tf.global_variables())}", [int(t.shape[-1]), units])
+        return tf.matmul(t, w) + tf.get_variable(f"b{len(tf.global_variables())}", [units])
 
     q, k, v = (heads(dense(h, 256)) for _ in range(3))
     if past is not None:

@@ -18,7 +18,7 @@ def _median_step(step):
 
 
 def serve(workloads, prepare):
-    """Answer a new name with the time to its first step, a repeated one with its step time, and others with null."""
+    """Answer a new name with the time to its first step, a repeated one with its step time, else null."""
     builders = {build.__name__: build for build in workloads}
     current = step = None
     for line in sys.stdin:

@@ -1,7 +1,7 @@
 """Trains a small convolutional classifier of handwritten digits, and prints its accuracy on held-out ones.
 
-The data is the test set of "Optical Recognition of Handwritten Digits" (E. Alpaydin and C. Kaynak, UCI Machine
-Learning Repository), as scikit-learn ships it.
+The data is the test set of "Optical Recognition of Handwritten Digits" (E. Alpaydin and C. Kaynak, UCI
+Machine Learning Repository), as scikit-learn ships it.
 """
 
 import numpy as np

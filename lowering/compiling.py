@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -50,6 +51,10 @@ class TraceFailure(Exception):
 
     def __init__(self, node: Node, error: errors.OpError) -> None:
         self.node, self.error = node, error
+
+
+# Under `tf.app.run` this logger would announce every backend that the machine lacks.
+logging.getLogger("jax._src.xla_bridge").setLevel(logging.WARNING)
 
 
 @functools.cache

@@ -1,6 +1,6 @@
 """Cuts a block into the fewest segments: runs of nodes for the host, and runs that compile as one.
 
-A cut is needed around a host op, and where a rule needs as a constant what another rule computes on the device.
+A cut is needed around a host op, and where a rule needs as a constant what another computes on the device.
 """
 
 from __future__ import annotations

@@ -15,14 +15,14 @@ import numpy as np
 
 from graphlift.formats import errors
 from graphlift.frontend.dtypes import DType
-from graphlift.frontend.graph.definition import Call, keyword_names
+from graphlift.frontend.graph.definition import Call
 from graphlift.frontend.graph.nodes import Operation
 from graphlift.frontend.graph.shapes import Operand
 from graphlift.lowering.cells import Cell
 from graphlift.lowering.failures import fill_in, locate
 from graphlift.lowering.options import Options
 from graphlift.lowering.program import Block, Node, Program, Slot
-from graphlift.lowering.registry import Array, Namespace, Rule, find_rule
+from graphlift.lowering.registry import Array, Namespace, Rule, find_rule, invoke
 from graphlift.lowering.values import Opaque, Values, as_operand, as_result, is_symbolic, to_device
 
 _OPERAND_ERRORS = (ValueError, TypeError, IndexError, ArithmeticError)
@@ -116,7 +116,7 @@ class Context(abc.ABC):
         ]
         if not node.definition.takes_opaque:
             operands = [self.densify(x) if isinstance(x, Opaque) else x for x in operands]
-        extras: dict[str, Any] = {"check": self.check}
+        extras = self.extras()
         if node.definition.is_random:
             extras["key"] = values.random_keys[self.program.random_index[node.op]]
         for name in node.definition.region_attrs:
@@ -126,10 +126,10 @@ class Context(abc.ABC):
             else:
                 extras[name] = self.bind(node, node.bodies[regions], values)
         if node.bodies and node.definition.needs:
-            return self.invoke(rule, call, jnp, operands, extras)
+            return invoke(rule, call, jnp, operands, extras)
 
         dtypes = node.dtypes
-        expected = self._infer(node, operands, dtypes)
+        expected = self._infer(node, operands)
         xp = self.namespace(node, rule, operands, expected)
         results = None
         if xp is np:
@@ -139,7 +139,7 @@ class Context(abc.ABC):
             operands = [
                 x if i in keep or x is None else to_device(x, dtypes[i]) for i, x in enumerate(operands)
             ]
-            results = self.invoke(rule, call, jnp, operands, extras)
+            results = invoke(rule, call, jnp, operands, extras)
         return [None if r is None else as_result(r, spec.dtype) for r, spec in zip(results, expected)]
 
     def _fold(
@@ -147,35 +147,21 @@ class Context(abc.ABC):
     ) -> list[Any] | None:
         """The results by NumPy; None if that takes more than arithmetic on an export's symbolic sizes."""
         try:
-            return self.invoke(rule, call, np, operands, extras)
+            return invoke(rule, call, np, operands, extras)
         except (jax.errors.InconclusiveDimensionOperation, TypeError, ValueError, IndexError):
             if any(map(is_symbolic, operands, dtypes)):
                 return None
             raise
 
-    def _infer(self, node: Node, operands: list[Any], dtypes: Sequence[DType]) -> list[Operand]:
+    def _describe(self, node: Node, operands: list[Any]) -> list[Operand]:
         arrays = [self.peek(x.variable) if isinstance(x, Cell) else x for x in operands]
-        known = [as_operand(x, dtype) for x, dtype in zip(arrays, dtypes)]
+        known = [as_operand(x, dtype) for x, dtype in zip(arrays, node.dtypes)]
         self._shapes = [x.shape for x in known]
-        return node.definition.infer(known, node.attrs)
+        return known
 
-    def invoke(
-        self, rule: Rule, call: Call, xp: Namespace, operands: Sequence[Any], extras: dict[str, Any]
-    ) -> list[Any]:
-        """Call a rule with the attributes and the extras that it names."""
-        definition, attrs = call
-        keywords = {}
-        for name in keyword_names(rule.function):
-            if name in extras or name in attrs:
-                keywords[name] = extras[name] if name in extras else attrs[name]
-            elif name in ("context", "op", "options", "resources"):
-                keywords[name] = self if name == "context" else getattr(self, name)
-        arguments = definition.group(operands, attrs)
-        results = (
-            rule.function(xp, *arguments, **keywords) if rule.folds else rule.function(*arguments, **keywords)
-        )
-        return [] if results is None and definition.writes else definition.flat_results(results)
+    def _infer(self, node: Node, operands: list[Any]) -> list[Operand]:
+        return node.definition.infer(self._describe(node, operands), node.attrs)
 
-    @property
-    def op(self) -> Operation:
-        return self.node.op
+    def extras(self) -> dict[str, Any]:
+        """What any rule may name, besides attributes."""
+        return {"check": self.check, "context": self, "op": self.node.op, "options": self.options}

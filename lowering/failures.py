@@ -17,7 +17,7 @@ from graphlift.lowering.registry import Array
 
 MAX_DETAILS = 31
 REPORT_SIZE = 1 + 2 * MAX_DETAILS
-"""A report is 32-bit words: the number of the first check that failed, or 0, and then that check's details."""
+"""A report is 32-bit words: the number of the first check that failed, or 0, and then its details."""
 
 
 def locate(
@@ -26,7 +26,7 @@ def locate(
     """An error that names the op, the shapes of its operands and the line that built it."""
     given = f" with input shapes {', '.join(map(describe, shapes))}" if shapes else ""
     message = f"{problem}\n\t [[node {op.name}]] (op: '{op.type}'){given}, built at\n{op.describe_origin()}"
-    return kind(None, op, message)
+    return kind(None, op, message)  # type: ignore[call-arg]
 
 
 def fill_in(message: str | Callable[..., str], details: Sequence[Array]) -> str:

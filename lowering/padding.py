@@ -1,8 +1,8 @@
 """Runs a jaxpr whose sizes depend on a loop's turn, on arrays that are padded to sizes that do not.
 
 Along each changing axis the first entries are the true ones and the rest are arbitrary. Each primitive here
-keeps that so, and masks the rest wherever it would reach a true entry. Any other primitive that meets a changing
-size is refused, and the loop is then driven from the host.
+keeps that so, and masks the rest wherever it would reach a true entry. Any other primitive that meets a
+changing size is refused, and the loop is then driven from the host.
 """
 
 from __future__ import annotations
@@ -83,7 +83,7 @@ def _changes(value: Any) -> bool:
         return any(map(_changes, value))
     if isinstance(value, Jaxpr | ClosedJaxpr):
         return any(map(_equation_changes, value.eqns)) or any(
-            _changes(v.aval.shape) for v in getattr(value, "jaxpr", value).invars
+            _changes(getattr(v.aval, "shape", ())) for v in getattr(value, "jaxpr", value).invars
         )
     return is_symbolic_dim(value)
 
@@ -291,10 +291,10 @@ def _cond(step: _Step) -> list[Array]:
 
 _CALLS = ("jit", "pjit", "closed_call", "custom_jvp_call")
 _PLACEWISE = """
-    abs acos add add_any and asin atan atan2 bitcast_convert_type ceil clamp conj convert_element_type copy cos cosh
-    div eq erf erf_inv erfc exp exp2 expm1 floor ge gt integer_pow is_finite le log log1p logistic lt max min mul ne
-    neg not or pow rem round rsqrt select_n shift_left shift_right_arithmetic shift_right_logical sign sin sinh sqrt
-    square squeeze stack stop_gradient sub tan tanh transpose xor
+    abs acos add add_any and asin atan atan2 bitcast_convert_type ceil clamp conj convert_element_type copy
+    cos cosh div eq erf erf_inv erfc exp exp2 expm1 floor ge gt integer_pow is_finite le log log1p logistic
+    lt max min mul ne neg not or pow rem round rsqrt select_n shift_left shift_right_arithmetic
+    shift_right_logical sign sin sinh sqrt square squeeze stack stop_gradient sub tan tanh transpose xor
 """
 _IDENTITIES: dict[str, Callable[[Any], Any]] = {
     "reduce_sum": lambda dtype: 0,

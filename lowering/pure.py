@@ -42,7 +42,7 @@ def pure_function(
     targets: Sequence[Operation] = (),
     options: Options | None = None,
 ) -> Callable[..., Outcome]:
-    """A function of `(feed_values, variables, random_keys)` that computes `fetches` and performs `targets`."""
+    """A function of `(feed_values, variables, random_keys)` that computes `fetches` and runs `targets`."""
     program = Program(fetches, targets, feeds)
     cutter, block = Cutter(program), program.block
     made = {tensor for node in block.nodes for tensor in node.outputs}

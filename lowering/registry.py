@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 import importlib
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from graphlift.formats import errors
-from graphlift.frontend.graph.definition import OpDef
+from graphlift.frontend.graph.definition import Call, OpDef, keyword_names
 
 Array = Any
 """A JAX array or tracer, or a NumPy array where the value is static or on the host."""
@@ -53,7 +53,7 @@ def rule(
         folds: The function takes `xp` first, and works with NumPy as well as with `jax.numpy`. It can then
             compute shapes while tracing, and serve strings and other values on the host.
         heavy: It folds, but is too costly to be moved to the host by choice.
-        surrogate: A function like the rule, whose derivative stands for the rule's where that has kinks or ties.
+        surrogate: A function like the rule, whose derivative stands for the rule's at kinks and ties.
     """
 
     def register(function: Function) -> Function:
@@ -80,6 +80,24 @@ def find_rule(definition: OpDef) -> Rule:
         if definition.rule not in RULES:
             raise NotImplementedError(f"graphlift has no rule for {definition.type} here")
     return RULES[definition.rule]
+
+
+def invoke(
+    rule: Rule, call: Call, xp: Namespace, operands: Sequence[Any], extras: dict[str, Any]
+) -> list[Any]:
+    """Call a rule with the attributes and the extras that it names."""
+    definition, attrs = call
+    names = keyword_names(rule.function)
+    keywords = {
+        name: extras[name] if name in extras else attrs[name]
+        for name in names
+        if name in extras or name in attrs
+    }
+    arguments = definition.group(operands, attrs)
+    results = (
+        rule.function(xp, *arguments, **keywords) if rule.folds else rule.function(*arguments, **keywords)
+    )
+    return [] if results is None and definition.writes else definition.flat_results(results)
 
 
 def sizes(operand: Array) -> tuple[Any, ...]:

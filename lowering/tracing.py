@@ -181,12 +181,12 @@ def stage(function: Callable[..., Any], *arguments: Any) -> tuple[Callable[..., 
     """Trace a body once. Returns a function that replays the trace, and the shapes of its results."""
     jaxpr, shapes = trace_jaxpr(function, *arguments)
     replay, structure = jax.extend.core.jaxpr_as_fun(jaxpr), jax.tree.structure(shapes)
-    return lambda *given: structure.unflatten(replay(*jax.tree.leaves(given))), shapes
+    return lambda *given: jax.tree.unflatten(structure, replay(*jax.tree.leaves(given))), shapes
 
 
 def as_arrays(values: Sequence[Any], block: Block) -> list[Array | None]:
     """A body's results as JAX takes them, with None for the missing ones."""
-    arrays = []
+    arrays: list[Array | None] = []
     for value, slot in zip(values, block.results):
         if value is None or value is DEAD or slot is None:
             arrays.append(None)

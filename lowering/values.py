@@ -21,7 +21,7 @@ from graphlift.lowering.registry import Array
 
 
 class Opaque:
-    """A value of a numeric tensor that is not an array. An executable sees only its `shape`, as part of its key."""
+    """A value of a numeric tensor that is not an array. An executable sees only its `shape`, as a key."""
 
     shape: Any = None
     is_static = True
@@ -134,10 +134,12 @@ def as_operand(value: Any, dtype: DType) -> Operand:
 
 def as_result(value: Any, dtype: DType) -> Any:
     """What a rule returned, in the declared dtype."""
+    if type(value) is np.ndarray and value.dtype == dtype.numpy:
+        return value
     if isinstance(value, Opaque) or dtype is dtypes.resource or dtype is dtypes.variant:
         return value
     if isinstance(value, jax.Array):
-        exact = value.dtype == dtype.numpy and not value.weak_type  # type: ignore[attr-defined]
+        exact = value.dtype == dtype.numpy and not value.weak_type
         return value if exact else jax.lax.convert_element_type(value, dtype.numpy)
     if dtype.on_host:
         return np.asarray(value, object)

@@ -36,7 +36,8 @@ def _element(graph: Graph, fetch: Any) -> Any:
         element = graph.as_graph_element(fetch)
     except TypeError as error:
         raise TypeError(
-            f"Fetch argument {fetch!r} has invalid type {type(fetch)!r}, must be a string or Tensor. ({error})"
+            f"Fetch argument {fetch!r} has invalid type {type(fetch)!r}, "
+            f"must be a string or Tensor. ({error})"
         ) from None
     except (ValueError, KeyError) as error:
         raise ValueError(
@@ -127,7 +128,7 @@ class Feed:
         self._good_shape: Any = None
 
     def convert(self, value: Any) -> np.ndarray:
-        if type(value) is not np.ndarray or value.dtype != self._dtype or self._dtype == object:
+        if type(value) is not np.ndarray or value.dtype != self._dtype or self._dtype.hasobject:
             value = self._cast(value)
         if value.shape != self._good_shape:
             if not self.tensor.shape.is_compatible_with(value.shape):
@@ -144,7 +145,7 @@ class Feed:
             raise TypeError(
                 f"The value of a feed cannot be a tf.Tensor object, but '{name}' was given {value!r}."
             )
-        if self._dtype == object:
+        if self._dtype.hasobject:
             return arrays.to_bytes(value)
         try:
             with np.errstate(over="ignore", invalid="ignore"):

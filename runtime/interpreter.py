@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from graphlift.frontend.graph.definition import OpDef
+from graphlift.frontend.dtypes import DType
+from graphlift.frontend.graph.definition import Call, OpDef
 from graphlift.frontend.graph.nodes import Operation
 from graphlift.frontend.graph.shapes import Operand
 from graphlift.lowering.evaluation import Context
 from graphlift.lowering.program import Block, Node, Slot
-from graphlift.lowering.registry import RULES, Array, Namespace, Rule, find_rule, load_rules
+from graphlift.lowering.registry import RULES, Array, Namespace, Rule, find_rule, invoke, load_rules
 from graphlift.lowering.tracing import tensorflow_numerics
-from graphlift.lowering.values import Values
+from graphlift.lowering.values import Opaque, Values, as_result
 
 if TYPE_CHECKING:
     from graphlift.runtime.plan import Plan
@@ -29,6 +30,39 @@ def _host_rule(definition: OpDef) -> Rule:
     if definition.host or (definition.takes_opaque and definition.known is None):
         load_rules("graphlift.runtime.kernels")
     return RULES.get(f"Host{definition.type}") or find_rule(definition)
+
+
+class _Watched(Operand):
+    """Notes whether a shape function looks at the value."""
+
+    __slots__ = ("_known", "was_read")
+
+    def __init__(self, operand: Operand) -> None:
+        self.dtype, self.shape, self._known, self.was_read = (
+            operand.dtype,
+            operand.shape,
+            operand.known,
+            False,
+        )
+
+    @property
+    def known(self) -> np.ndarray | None:  # type: ignore[override]
+        self.was_read = True
+        return self._known
+
+
+class Accepted(NamedTuple):
+    """Operands that passed a node's shape function, whatever their values. The like need no new check."""
+
+    kinds: list[Any]
+    shapes: list[Any]
+    rule: Rule
+    call: Call
+    dtypes: list[DType]
+
+
+def _kinds(operands: list[Any]) -> list[Any]:
+    return [x.shape if type(x) is np.ndarray else type(x) for x in operands]
 
 
 class Interpreter(Context):
@@ -44,11 +78,37 @@ class Interpreter(Context):
         if node.cells:  # Another thread must not come between the read and the write.
             with self.store.lock, tensorflow_numerics():
                 self.evaluate(node, values)
-        elif node.definition.host or node.definition.takes_opaque or self.rule_for(node).folds:
+        elif node.definition.host or node.definition.takes_opaque or _host_rule(node.definition).folds:
             self.evaluate(node, values)
         else:
             with tensorflow_numerics():
                 self.evaluate(node, values)
+
+    def _compute(self, node: Node, values: Values) -> list[Any]:
+        accepted = self.plan.accepted.get(node)
+        if accepted is not None:
+            operands = [values[tensor] for tensor in node.uses]
+            if _kinds(operands) == accepted.kinds:
+                self._shapes = accepted.shapes
+                results = invoke(accepted.rule, accepted.call, np, operands, self.extras())
+                return list(map(as_result, results, accepted.dtypes))
+        return super()._compute(node, values)
+
+    def _infer(self, node: Node, operands: list[Any]) -> list[Operand]:
+        definition, rule = node.definition, self.rule_for(node)
+        plain = len(node.uses) == len(operands) and not (node.bodies or node.reads or definition.is_random)
+        if not (plain and (rule.folds or definition.host)):
+            return super()._infer(node, operands)
+        watched = list(map(_Watched, self._describe(node, operands)))
+        results = definition.infer(watched, node.attrs)
+        by_value = any(x.was_read and not self.program.is_constant(t) for x, t in zip(watched, node.uses))
+        if not by_value and not any(isinstance(x, Opaque | jax.Array) for x in operands):
+            call, dtypes = Call(definition, node.attrs), [result.dtype for result in results]
+            self.plan.accepted[node] = Accepted(_kinds(operands), self._shapes, rule, call, dtypes)
+        return results
+
+    def extras(self) -> dict[str, Any]:
+        return super().extras() | {"resources": self.resources}
 
     def rule_for(self, node: Node) -> Rule:
         return _host_rule(node.definition)

@@ -12,9 +12,13 @@ from graphlift.lowering.options import Options
 from graphlift.lowering.program import Block, Node, Program, Slot
 from graphlift.lowering.randomness import Streams
 from graphlift.lowering.values import Values, kept
-from graphlift.runtime.interpreter import Interpreter
+from graphlift.runtime.interpreter import Accepted, Interpreter
 from graphlift.runtime.steps import DeviceStep, HostStep, Step
 from graphlift.runtime.store import VariableStore
+
+HUGE_PLAN = 30_000
+RUNS_BEFORE_COMPILING_HUGE_PLANS = 3
+"""Compiling that many ops takes as long as many interpreted runs, so it waits for the plan's reuse."""
 
 
 @dataclass
@@ -73,7 +77,9 @@ class Plan:
         self.next_keys = state.streams.source(self.program.random_ops)
         block = self.program.block
         self._interpreted = state.options.interpret or _only_loads_variables(block)
+        self.accepted: dict[Node, Accepted] = {}
         self._steps = self.steps(block.nodes, block.results, {})
+        self._uncompiled_runs = RUNS_BEFORE_COMPILING_HUGE_PLANS if len(block.nodes) > HUGE_PLAN else 0
         self._bodies: dict[Block, list[Step]] = {}
 
     def steps(
@@ -88,7 +94,11 @@ class Plan:
     def run(self, values: Values) -> list[Any]:
         """The fetches, as arrays that may be shared. `values` holds the feeds."""
         values.random_keys = self.next_keys()
-        return self.finish(self._steps, self.program.block, values)
+        block, steps = self.program.block, self._steps
+        if self._uncompiled_runs > 0:
+            self._uncompiled_runs -= 1
+            steps = self.steps(block.nodes, block.results, dict.fromkeys(block.nodes, Place.HOST))
+        return self.finish(steps, block, values)
 
     def finish(self, steps: list[Step], block: Block, values: Values) -> list[Any]:
         for step in steps:

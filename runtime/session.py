@@ -29,7 +29,7 @@ class DeviceAttributes(NamedTuple):
 
 
 class _Request:
-    """The fetches and the feed keys of a call of `run`. Equal if they name the same things in the same nesting."""
+    """The fetches and the feed keys of a call of `run`. Equal if they name the same things, nested alike."""
 
     __slots__ = ("fetches", "key")
 

@@ -56,7 +56,7 @@ class FileWriter(EventFileWriter):
         if graph is not None and graph_def is not None:
             raise ValueError("Please pass only graph, or graph_def (deprecated), but not both.")
         given: Any = graph_def if graph is None else graph
-        convert = given.as_graph_def if isinstance(given, Graph) else None  # type: ignore[attr-defined]
+        convert = given.as_graph_def if isinstance(given, Graph) else None
         self._add(global_step, graph_def=(convert(add_shapes=True) if convert else given).SerializeToString())
 
     def add_meta_graph(self, meta_graph_def: Any, global_step: Any = None) -> None:

@@ -117,7 +117,8 @@ def _checked(op: Operation, x: Tensor, gradient: Any) -> Any:
         except ValueError:
             raise ValueError(
                 f"Incompatible shapes between op input and calculated input gradient. Forward operation: "
-                f"{op.name}. Original input shape: {x.shape}. Calculated input gradient shape: {gradient.shape}"
+                f"{op.name}. Original input shape: {x.shape}. "
+                f"Calculated input gradient shape: {gradient.shape}"
             ) from None
     return gradient
 

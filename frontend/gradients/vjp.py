@@ -20,7 +20,7 @@ def _vjp_shape(
     return [operands[i].ints if i in by_shape else operands[i].shape for i in wrt]
 
 
-# `operands` are those of the forward op, but for the positions in `by_shape`, where a shape stands for a value
+# `operands` are those of the forward op, but for those in `by_shape`, where a shape stands for a value
 # that the derivative does not depend on. `gradients` belong to the forward outputs in `seeded`.
 Vjp = define(
     "Vjp(operands: Each[Tin], gradients: Each[Tgrad], *, forward: call, wrt: list[int], by_shape: list[int], "

@@ -143,7 +143,8 @@ class OpBuilder:
         found = _element_dtype(arg, value)
         if dtype is not None and found is not dtype:
             raise TypeError(
-                f"Input '{arg.name}' of '{op_type}' Op has type {found.name} that does not match type {dtype.name}."
+                f"Input '{arg.name}' of '{op_type}' Op has type {found.name} "
+                f"that does not match type {dtype.name}."
             )
         return value
 

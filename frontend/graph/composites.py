@@ -120,7 +120,7 @@ class SparseTensor(Composite):
 
 
 class IndexedSlices(Composite):
-    """Some rows of a larger tensor: `values[i]` is added to row `indices[i]`. Gradients of gathers are these."""
+    """Some rows of a larger tensor: `values[i]` is added to row `indices[i]`. A gather's gradient is one."""
 
     def __init__(self, values: Tensor, indices: Tensor, dense_shape: Tensor | None = None) -> None:
         self.values, self.indices, self.dense_shape = values, indices, dense_shape

@@ -89,7 +89,8 @@ def convert_to_tensor(
     tensor = value if isinstance(value, Tensor) else _convert(value, dtype, name, as_ref)
     if dtype is not None and tensor.dtype.base_dtype is not dtype:
         raise ValueError(
-            f"Tensor conversion requested dtype {dtype.name} for Tensor with dtype {tensor.dtype.name}: {tensor!r}"
+            f"Tensor conversion requested dtype {dtype.name} "
+            f"for Tensor with dtype {tensor.dtype.name}: {tensor!r}"
         )
     return tensor
 

@@ -13,6 +13,7 @@ import numpy as np
 from graphlift.frontend.dtypes import DType
 from graphlift.frontend.graph import shapes, signature
 from graphlift.frontend.graph.shapes import UNKNOWN, Operand
+from graphlift.frontend.graph.signature import Arg
 
 if TYPE_CHECKING:
     from graphlift.frontend.graph.nodes import Operation
@@ -63,7 +64,7 @@ class OpDef:
     hints: Collection[str] = ()
     """Attributes that have no effect on the results, and which the rule may therefore leave out."""
     needs: Callable[[Operation, Any], Iterable[Any]] | None = None
-    """For a cond or a loop: the tensors that an output or a parameter needs (or, given None, the op itself)."""
+    """For a cond or a loop: the tensors that an output, a parameter or (given None) the op itself needs."""
     reopen: Callable[[Operation], None] | None = None
     """Prepares a finished op's regions for later use by gradients."""
     takes_opaque: bool = False
@@ -83,7 +84,7 @@ class OpDef:
             raise ValueError(f"The op {self.type} is defined twice")
         DEFINITIONS[self.type] = self
 
-    def flat_operands(self, attrs: dict[str, Any]) -> Sequence[signature.Arg]:
+    def flat_operands(self, attrs: dict[str, Any]) -> Sequence[Arg]:
         """The declared operand that each input belongs to."""
         if not self.has_lists:
             return self.operands

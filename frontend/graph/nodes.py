@@ -137,7 +137,7 @@ class Operation:
     @property
     def regions(self) -> list[Region]:
         """The bodies that this op runs."""
-        found = []
+        found: list[Region] = []
         for name in self.definition.region_attrs:
             found += self.attrs[name] if self.definition.attrs[name].is_list else [self.attrs[name]]
         return found

@@ -37,7 +37,7 @@ class Region:
         self.recall: Callable[[Tensor], Tensor] | None = None
         """Gives the value that a tensor of the mirrored region had in the forward pass."""
         self.export: Callable[[Tensor], Tensor]
-        """Makes a tensor of this region an output of the owner. Set when a branch or a loop body is closed."""
+        """Makes a tensor of this region an output of the owner. Set when a branch or a loop is closed."""
         self.escape: Callable[[Tensor | Operation], Tensor] | None = None
         """Gives a tensor of the parent that stands for a tensor or an op of this region."""
 

@@ -41,7 +41,7 @@ class Arg(NamedTuple):
         return len(attrs[str(self.type)]) if self.form == "Each" else None
 
     def dtypes(self, attrs: dict[str, Any]) -> list[DType]:
-        dtype = self.type if isinstance(self.type, DType) else attrs[self.type]
+        dtype: Any = self.type if isinstance(self.type, DType) else attrs[self.type]
         if self.form == "Each":
             return list(dtype)
         if self.form == "list":

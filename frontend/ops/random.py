@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,11 @@ def get_seed(op_seed: int | None) -> tuple[int, int] | tuple[None, None]:
     if graph.seed is None and op_seed is None:
         return None, None
     first = (DEFAULT_GRAPH_SEED if graph.seed is None else graph.seed) % _SEED_MODULUS
-    second = (graph.version if op_seed is None else op_seed) % _SEED_MODULUS
+    if op_seed is None:
+        # Counting random ops, and not all ops, keeps the draws when other ops are added or built differently.
+        # The count runs down from the top, away from the seeds that people choose.
+        op_seed = next(graph.attachments.setdefault(get_seed, itertools.count(_SEED_MODULUS - 1, -1)))
+    second = op_seed % _SEED_MODULUS
     return (first, second) if first or second else (0, _SEED_MODULUS)  # Two zeros would mean unseeded.
 
 

@@ -160,7 +160,7 @@ def assign(
 ) -> Any:
     """Give a variable a new value; of another shape too, if `validate_shape` is False."""
     if isinstance(ref, Tensor) and hasattr(ref, "assign"):  # A slice of a variable.
-        return ref.assign(value, name=name)  # type: ignore[attr-defined]
+        return ref.assign(value, name=name)
     if hasattr(ref, "handle"):  # Only the declared shape binds a resource variable.
         ref.shape.assert_is_compatible_with(getattr(value, "shape", None))
         validate_shape = ref.shape.is_fully_defined()

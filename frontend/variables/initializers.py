@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -108,7 +108,7 @@ class Constant(Builtin):
     ) -> Tensor:
         verify = self._verify_shape if verify_shape is None else verify_shape
         dtype = self.dtype if dtype is None else dtype
-        if np.isscalar(self.value) and not verify and np.iterable(shape) and len(shape) > 1:
+        if np.isscalar(self.value) and not verify and isinstance(shape, Sized) and len(shape) > 1:
             return fill(shape, constant(self.value, dtype, name="value"), "Const")  # Keeps the graph small.
         return constant(self.value, dtype, shape, verify_shape=verify)
 
@@ -185,7 +185,7 @@ class Identity(Builtin):
         whole, (top, left) = partition_info or (shape, (0, 0))
         if len(whole) != 2:
             raise ValueError("Identity matrix initializer can only be used for 2D matrices.")
-        matrix = eye(*map(int, whole), dtype=self.dtype if dtype is None else dtype)
+        matrix = eye(int(whole[0]), int(whole[1]), dtype=self.dtype if dtype is None else dtype)
         return self.gain * matrix[top : top + int(shape[0]), left : left + int(shape[1])]
 
 

@@ -41,7 +41,7 @@ def l2_regularizer(scale: Any, scope: str | None = None) -> Penalty:
     return _scaled(l2_loss, scale, scope, "l2_regularizer")
 
 
-def l1_l2_regularizer(scale_l1: Any = 1.0, scale_l2: Any = 1.0, scope: str | None = None) -> Penalty:
+def l1_l2_regularizer(scale_l1: Any = 1.0, scale_l2: Any = 1.0, scope: str | None = None) -> Penalty | None:
     """The L1 and the L2 penalty together."""
     return sum_regularizer([l1_regularizer(scale_l1), l2_regularizer(scale_l2)], scope or "l1_l2_regularizer")
 

@@ -308,7 +308,8 @@ def get_local_variable(*args: Any, **kwargs: Any) -> Any:
     """`get_variable` for a variable that is neither trained nor saved."""
     request = _GET_VARIABLE.bind(*args, **kwargs).arguments
     collections = [*(request.get("collections") or ()), GraphKeys.LOCAL_VARIABLES]
-    return get_variable(**request | {"trainable": False, "collections": collections})
+    request.update(trainable=False, collections=collections)
+    return get_variable(**request)
 
 
 _GET_VARIABLE = inspect.signature(get_variable)

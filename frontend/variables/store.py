@@ -194,7 +194,7 @@ class VariableStore:
         return self._partitioned_vars[name]
 
     def _make(self, name: str, value: Any, dtype: DType | None, regularizer: Any, **options: Any) -> Any:
-        variable = self._vars[name] = Variable(value, name=name, dtype=dtype, **options)
+        variable = self._vars[name] = Variable(value, name=name, dtype=dtype, **options)  # type: ignore[abstract]
         if regularizer:
             with init_scope(), name_scope(f"{name}/Regularizer/"):
                 loss = regularizer(variable)

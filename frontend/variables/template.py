@@ -55,7 +55,8 @@ class Template:
 
     @property
     def variable_scope_name(self) -> str | None:
-        return self.variable_scope and self.variable_scope.name and self.variable_scope.name.rstrip("/") + "/"
+        scope = self.variable_scope
+        return None if scope is None else scope.name and scope.name.rstrip("/") + "/"
 
     @property
     def variables(self) -> list[Any]:

@@ -138,7 +138,8 @@ class Variable(Operators, abc.ABC):
                 )
             if value.op.region is not None:
                 raise ValueError(
-                    f"Initializer for variable {scope} is from inside a control-flow construct, such as a loop or "
+                    f"Initializer for variable {scope} is from inside a control-flow construct, "
+                    "such as a loop or "
                     "conditional. When creating a variable there, use a lambda as the initializer."
                 )
             value.shape.assert_is_compatible_with(expected_shape)

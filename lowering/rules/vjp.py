@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from graphlift.frontend.dtypes import DType
 from graphlift.frontend.graph.definition import Call, keyword_names
-from graphlift.lowering.evaluation import Context
-from graphlift.lowering.registry import Array, Check, find_rule, rule, sizes
+from graphlift.lowering.options import Options
+from graphlift.lowering.registry import Array, Check, find_rule, invoke, rule, sizes
 from graphlift.lowering.values import as_operand, as_result, to_device
 
 
@@ -24,6 +27,56 @@ def _has_checks(call: Call) -> bool:
     return "check" in keyword_names(find_rule(call.definition).function)
 
 
+def _frozen(value: Any) -> Hashable:
+    if isinstance(value, Call):
+        return value.definition, *((name, _frozen(attr)) for name, attr in value.attrs.items())
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.shape, tuple(value.flat) if value.dtype == object else value.tobytes()
+    return value
+
+
+@dataclass(frozen=True)
+class _Pullback:
+    """One kind of gradient node. Equal ones share their trace, and in the interpreter their executable."""
+
+    key: Hashable
+    forward: Call = field(compare=False)
+    wrt: tuple[int, ...] = field(compare=False)
+    by_shape: tuple[int, ...] = field(compare=False)
+    constant: tuple[int, ...] = field(compare=False)
+    seeded: tuple[int, ...] = field(compare=False)
+    types: tuple[DType, ...] = field(compare=False)
+    static: dict[int, np.ndarray] = field(compare=False)
+    options: Options
+
+    def primals(self, operands: Sequence[Array]) -> list[Array]:
+        primals = [self.static.get(i, x) for i, x in enumerate(operands)]
+        for i in self.by_shape:
+            primals[i] = jnp.zeros(sizes(primals[i]), self.types[i].numpy)
+        return [x if i in self.constant else to_device(x, self.types[i]) for i, x in enumerate(primals)]
+
+    def __call__(self, operands: Sequence[Array], gradients: Sequence[Array]) -> list[Array]:
+        forward, primals = self.forward, self.primals(operands)
+        expected = forward.definition.infer(list(map(as_operand, primals, self.types)), forward.attrs)
+        original = find_rule(forward.definition)
+        smooth = original._replace(function=original.surrogate or original.function)
+
+        def function(*varied: Array) -> list[Array]:
+            inputs = list(primals)
+            for i, x in zip(self.wrt, varied):
+                inputs[i] = x
+            results = invoke(smooth, forward, jnp, inputs, {"check": _no_check, "options": self.options})
+            return [jnp.asarray(as_result(results[i], expected[i].dtype)) for i in self.seeded]
+
+        outputs, pullback = jax.vjp(function, *(primals[i] for i in self.wrt))
+        # TensorFlow's gradient of a complex function is the conjugate of JAX's.
+        cotangents = [_conjugate(jnp.broadcast_to(g, y.shape)) for g, y in zip(gradients, outputs)]
+        return [_conjugate(x) for x in pullback(cotangents)]
+
+
+_apply = jax.jit(_Pullback.__call__, static_argnums=0, inline=True)
+
+
 @rule("Vjp")
 def vjp(
     operands: list[Array],
@@ -35,30 +88,23 @@ def vjp(
     constant: tuple[int, ...],
     seeded: tuple[int, ...],
     Tforward: tuple[DType, ...],
-    context: Context,
+    options: Options,
     check: Check,
 ) -> list[Array]:
-    primals = list(operands)
-    for i in by_shape:
-        primals[i] = jnp.zeros(sizes(operands[i]), Tforward[i].numpy)
-    primals = [x if i in constant else to_device(x, Tforward[i]) for i, x in enumerate(primals)]
-    expected = forward.definition.infer(list(map(as_operand, primals, Tforward)), forward.attrs)
-    original = find_rule(forward.definition)
+    # Among traced operands a static one is worth keeping so: a power of 2, say, is then a product.
+    tracing = any(isinstance(x, jax.core.Tracer) for x in (*operands, *gradients))
+    static = {
+        i: x
+        for i, x in enumerate(operands)
+        if i in by_shape or i in constant or (tracing and isinstance(x, np.ndarray) and x.size <= 1)
+    }
+    parts = wrt, by_shape, constant, seeded, Tforward
+    key = _frozen(forward), parts, tuple((i, _frozen(x)) for i, x in static.items())
+    pullback = _Pullback(key, forward, *parts, static, options)
     if check is not _no_check and _has_checks(forward):
-        context.invoke(original, forward, jnp, primals, {"check": check})
-    smooth = original._replace(function=original.surrogate or original.function)
-
-    def function(*varied: Array) -> list[Array]:
-        inputs = list(primals)
-        for i, x in zip(wrt, varied):
-            inputs[i] = x
-        results = context.invoke(smooth, forward, jnp, inputs, {"check": _no_check})
-        return [jnp.asarray(as_result(results[i], expected[i].dtype)) for i in seeded]
-
-    outputs, pullback = jax.vjp(function, *(primals[i] for i in wrt))
-    # TensorFlow's gradient of a complex function is the conjugate of JAX's.
-    cotangents = [_conjugate(jnp.broadcast_to(g, y.shape)) for g, y in zip(gradients, outputs)]
-    return [_conjugate(x) for x in pullback(cotangents)]
+        extras = {"check": check, "options": options}
+        invoke(find_rule(forward.definition), forward, jnp, pullback.primals(operands), extras)
+    return _apply(pullback, [None if i in static else x for i, x in enumerate(operands)], gradients)
 
 
 def _conjugate(x: Array) -> Array:

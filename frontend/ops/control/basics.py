@@ -45,9 +45,11 @@ def group(*inputs: Any, name: str | None = None) -> Operation:
 def with_dependencies(dependencies: Iterable[Any], output_tensor: TensorLike, name: str | None = None) -> Any:
     """`output_tensor`, once `dependencies` are done."""
     dependencies = list(dependencies)
-    with name_scope(name, "control_dependency", [*dependencies, output_tensor]) as scope:
-        with control_dependencies(dependencies):
-            return identity(convert_to_tensor_or_composite(output_tensor), scope)
+    with (
+        name_scope(name, "control_dependency", [*dependencies, output_tensor]) as scope,
+        control_dependencies(dependencies),
+    ):
+        return identity(convert_to_tensor_or_composite(output_tensor), scope)
 
 
 def tuple(
@@ -75,7 +77,7 @@ def tuple(
 def Assert(
     condition: TensorLike, data: Sequence[Any], summarize: int | None = None, name: str | None = None
 ) -> Operation:
-    """An op that fails the run if `condition` is false, and shows the first `summarize` entries of each of `data`."""
+    """An op that fails the run if `condition` is false, showing `summarize` entries of each of `data`."""
     with name_scope(name, "Assert", [condition, *data]):
         op = AssertOp(condition, data, summarize=summarize, name="Assert")
     op.mark_used = lambda: None

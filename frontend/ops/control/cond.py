@@ -40,7 +40,8 @@ def _if_gradient(op: Operation, *gradients: Any, wanted: Sequence[bool]) -> list
 
 
 If = define(
-    "If(cond: bool, captures: Each[Tin], *, then_branch: region, else_branch: region, Tout: list[dtype]) -> Each[Tout]",
+    "If(cond: bool, captures: Each[Tin], *, then_branch: region, else_branch: region, Tout: list[dtype])"
+    " -> Each[Tout]",
     shape=_if_shape,
     needs=_if_needs,
     gradient=_if_gradient,
@@ -74,7 +75,7 @@ def _export(op: Operation, branch: Region, tensor: Tensor) -> Tensor:
 
 
 def _escape(op: Operation, branch: Region, node: Tensor | Operation) -> Tensor:
-    """`node` for use after the cond, such as an update op in a collection. Fails if its branch was not taken."""
+    """`node` for use after the cond, such as an update op in a collection. Fails if its branch is not run."""
     graph, pred = op.graph, op.inputs[0]
     with graph.as_default(), graph.name_scope(f"{op.name}/"):
         if isinstance(node, Operation):
@@ -111,7 +112,7 @@ def _close(regions: Sequence[Region], returned: Sequence[Any], strict: bool) -> 
     if not strict:
         returned = [r[0] if type(r) in (list, tuple) and len(r) == 1 else r for r in returned]
     try:
-        nest.assert_same_structure(*returned, check_types=False)
+        nest.assert_same_structure(returned[0], returned[1], check_types=False)
     except (TypeError, ValueError) as error:
         raise ValueError(
             f"true_fn and false_fn must return the same number and nesting of results: {error}"
@@ -232,13 +233,13 @@ def case(
 def switch_case(
     branch_index: Tensor, branch_fns: Any, default: Callable[[], Any] | None = None, name: str = "switch_case"
 ) -> Any:
-    """The results of the function numbered `branch_index`; of `default`, or else the last, if there is none."""
+    """The results of the function numbered `branch_index`; failing that, of `default` or the last one."""
     entries = list(branch_fns.items() if isinstance(branch_fns, Mapping) else branch_fns)
     functions = dict(enumerate(entries) if all(map(callable, entries)) else entries)
     if sorted(functions) != list(range(len(entries))) or not entries:
         raise ValueError("branch indices (keys) must form contiguous range of [0 to the number of branches)")
     with name_scope(name, "switch_case", [branch_index]) as scope:
-        last = default or functions.pop(len(entries) - 1)
+        last: Any = default or functions.pop(len(entries) - 1)
         return case(
             [(elementwise.equal(branch_index, i), fn) for i, fn in functions.items()], last, name=scope
         )

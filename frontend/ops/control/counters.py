@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from graphlift.frontend.graph.nodes import Operation, Tensor
 
-# For a counter on the left: the direction in which it must move to end the loop, and whether it may equal the limit.
+# For a counter on the left: which way it must move to end the loop, and whether it may equal the limit.
 _COMPARISONS = {
     "Less": (1, False),
     "LessEqual": (1, True),

@@ -113,7 +113,7 @@ def scan(
     reverse: bool = False,
     name: str | None = None,
 ) -> Any:
-    """Each value of `accumulator = fn(accumulator, row)`, stacked. The first row stands in for an initializer."""
+    """Each value of `accumulator = fn(accumulator, row)`, stacked. By default it starts as the first row."""
     with name_scope(name, "scan", nest.flatten(elems)):
         rows = _Elements(fn, elems)
         return rows.stacked(*_accumulate(fn, rows, initializer, reverse, back_prop, infer_shape))
@@ -132,7 +132,8 @@ def _fold(default_name: str, reverse: bool) -> Callable[..., Any]:
         with name_scope(name, default_name, nest.flatten(elems)):
             return _accumulate(fn, _Elements(fn, elems), initializer, reverse, back_prop, None)[0]
 
-    fold.__doc__ = f"The last value of `accumulator = fn(accumulator, row)`, from the {'last' if reverse else 'first'} row on."
+    start = "last" if reverse else "first"
+    fold.__doc__ = f"The last value of `accumulator = fn(accumulator, row)`, from the {start} row on."
     return fold
 
 

@@ -198,7 +198,8 @@ _LOOP: dict[str, Any] = dict(
 )
 # The first carried value of a While counts its turns.
 While = define(
-    "While(initial: Each[T], captures: Each[Tin], *, cond: region, body: region, Tout: list[dtype]) -> Each[Tout]",
+    "While(initial: Each[T], captures: Each[Tin], *, cond: region, body: region, Tout: list[dtype])"
+    " -> Each[Tout]",
     **_LOOP,
 )
 Replay = define(

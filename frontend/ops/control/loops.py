@@ -43,8 +43,9 @@ def _invariants(value: Any, declared: Any, is_declared: bool) -> list[Shape]:
         first, invariant = _parts(value)[0], to_sizes(declared)
         if not _is_refinement(first.static.shape, invariant):
             raise ValueError(
-                f"The shape invariant specified for {first.name} is not compatible with the initial shape of the loop "
-                f"variable. It enters the loop with shape {first.shape}, but the invariant is {TensorShape(invariant)}."
+                f"The shape invariant specified for {first.name} is not compatible with the initial shape "
+                f"of the loop variable. It enters the loop with shape {first.shape}, "
+                f"but the invariant is {TensorShape(invariant)}."
             )
         shapes[0] = invariant
         if len(shapes) > 1:
@@ -63,11 +64,13 @@ def _is_refinement(shape: Shape, invariant: Shape) -> bool:
 def _check_kept(start: Tensor, parameter: Tensor, result: Tensor) -> None:
     if result.dtype.base_dtype is not parameter.dtype:
         raise TypeError(
-            f"The loop variable '{start.name}' has type {parameter.dtype.name}, but {result.dtype.name} after one iteration."
+            f"The loop variable '{start.name}' has type {parameter.dtype.name}, "
+            f"but {result.dtype.name} after one iteration."
         )
     if not _is_refinement(result.static.shape, parameter.static.shape):
         raise ValueError(
-            f"Input tensor '{start.name}' enters the loop with shape {parameter.shape}, but has shape {result.shape} "
+            f"Input tensor '{start.name}' enters the loop with shape {parameter.shape}, "
+            f"but has shape {result.shape} "
             "after one iteration. To let it vary, give tf.while_loop a looser shape in `shape_invariants`."
         )
 

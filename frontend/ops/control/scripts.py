@@ -34,7 +34,7 @@ def py_func(
     stateful: bool = True,
     name: str | None = None,
 ) -> Any:
-    """The results of calling `func` on NumPy arrays at run time. `stateful` is a hint: it is always called."""
+    """The results of calling `func` on NumPy arrays at run time. `stateful` is a hint: it always runs."""
     if not callable(func):
         raise ValueError(f"Expected func to be callable, got func of type {type(func)}")
     several = isinstance(Tout, list | tuple)
@@ -59,8 +59,9 @@ def Print(
     name: str | None = None,
 ) -> Tensor:
     """`input_`; computing it writes `message` and the first entries of `data` to standard error."""
-    with name_scope(name, "Print", [input_]) as scope, control_dependencies(
-        [PrintData(data, message=message or "", first_n=first_n, summarize=summarize)]
+    with (
+        name_scope(name, "Print", [input_]) as scope,
+        control_dependencies([PrintData(data, message=message or "", first_n=first_n, summarize=summarize)]),
     ):
         return identity(input_, scope)
 
@@ -78,7 +79,7 @@ def print(
     end: str = "\n",
     name: str | None = None,
 ) -> Operation:
-    """An op that prints its arguments, with the first and last `summarize` entries of each axis of a tensor."""
+    """An op that prints its arguments, with `summarize` entries from each end of a tensor's axes."""
     if output_stream not in (None, sys.stderr, sys.stdout):
         raise ValueError(f"Unsupported output stream {output_stream!r}: use sys.stdout or sys.stderr")
     tensors = [x for x in nest.flatten(inputs) if is_tensor(x)]

@@ -11,7 +11,7 @@ from typing import Any
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import define
+from graphlift.frontend.graph.builder import OpBuilder, define
 from graphlift.frontend.graph.composites import IndexedSlices
 from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
@@ -119,7 +119,7 @@ Concat = define(
     host=True,
     takes_opaque=True,
 )
-Split = define(
+Split: OpBuilder = define(
     "TensorArraySplit(value: T, lengths: int64) -> T",
     gradient=lambda op, gradient: [Concat(gradient)[0], None],
     host=True,

@@ -26,7 +26,7 @@ _BOOL = (dtypes.bool,)
 def unary(
     op_type: str, types: Types, doc: str, result: str = "T", keeps_zero: bool = False, **fields: Any
 ) -> Callable[..., Any]:
-    """Define an op of one operand, and return its function. If it keeps zeros, it takes a SparseTensor too."""
+    """Define an op of one operand, and return its function. If it keeps zeros, it takes SparseTensors."""
     build = define(f"{op_type}(x: T) -> {result}", shape=same_shape, types={"T": types}, **fields)
 
     def function(x: TensorLike, name: str | None = None) -> Any:

@@ -25,7 +25,7 @@ MAX_PADDED_TURNS = 1 << 14
 
 
 class _Body:
-    """One turn as a JAX function of `(state, turn, entries)`, where a state is the carried values and the effects."""
+    """One turn as a JAX function of `(state, turn, entries)`. A state is the carried values and effects."""
 
     def __init__(
         self, trace: Trace, initial: Sequence[Any], body: TracedBody, cond: TracedBody | None = None
@@ -62,7 +62,7 @@ class _Body:
         return (state[0], self.effects.pack()), jnp.logical_and(go, self.trace.passed)
 
     def settle(self, entries: Sequence[Any] = ()) -> tuple[Any, Any, list[Any]]:
-        """Trace a turn. Gives its replay, and the shapes of the carried values and of the records after it."""
+        """Trace a turn. Gives its replay, and the shapes of the carried values and the records after it."""
         while True:
             step, ((carries, _), records) = stage(self.step, self.start, np.int32(0), entries)
             written = [i for i in self.unwritten if carries[i] is not None]
@@ -101,7 +101,8 @@ def _bound(op: Operation, initial: Sequence[Any], cond: TracedBody) -> _Bound | 
     (found, others), steps = limits(op), counter_steps(op)
     counts = []
     for position, bound, inclusive in found:
-        start, limit = initial[position], cond.values.get(bound, bound.static.value)
+        start: Any = initial[position]
+        limit: Any = cond.values.get(bound, bound.static.value)
         if _is_static(start) and _is_static(limit):
             distance = (limit.item() - start.item()) * (1 if steps[position] > 0 else -1) + inclusive
             counts.append(jax.core.max_dim(0, (distance + abs(steps[position]) - 1) // abs(steps[position])))
@@ -213,7 +214,7 @@ def _padded(
     def shapes_at(turn: Any) -> list[Any]:
         return [
             None
-            if a is None
+            if a is None or first is None
             else jax.ShapeDtypeStruct(
                 tuple(m + (n - m) * turn for m, n in zip(first.shape, a.shape)), a.dtype
             )
@@ -246,7 +247,7 @@ def _padded(
 
     def one(state: Any, turn: Array) -> Any:
         leaves, structure = jax.tree.flatten(state)
-        carries, effects = structure.unflatten(evaluate_padded(jaxpr, [*leaves, turn], sizes, turn))
+        carries, effects = jax.tree.unflatten(structure, evaluate_padded(jaxpr, [*leaves, turn], sizes, turn))
         return (fitted(carries, now, lambda spec: sizes.capacities(spec.shape)), effects), None
 
     start = fitted(loop.start[0], now, lambda spec: sizes.capacities(spec.shape)), loop.start[1]
