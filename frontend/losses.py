@@ -5,14 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 from graphlift.frontend.graph.builder import renamed
-from graphlift.frontend.graph.convert import constant, convert_to_tensor
+from graphlift.frontend.graph.convert import constant, constant_value, convert_to_tensor
 from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.scopes import add_to_collection, get_collection, name_scope
-from graphlift.frontend.ops.array.shaping import broadcast_to, shape, size, squeeze
+from graphlift.frontend.ops.array.shaping import broadcast_to, rank, reshape, shape, size, squeeze
 from graphlift.frontend.ops.basic import cast, stop_gradient, to_float
+from graphlift.frontend.ops.control.basics import Assert, with_dependencies
 from graphlift.frontend.ops.math import elementwise as math
 from graphlift.frontend.ops.math.reductions import reduce_sum
+from graphlift.frontend.ops.math.sequences import range as range_of
 from graphlift.frontend.ops.nn import losses as nn
 from graphlift.frontend.ops.nn.activations import relu
 
@@ -23,6 +25,18 @@ class Reduction:
     NONE, SUM, MEAN = "none", "weighted_sum", "weighted_mean"
     SUM_OVER_BATCH_SIZE = "weighted_sum_over_batch_size"
     SUM_BY_NONZERO_WEIGHTS = SUM_OVER_NONZERO_WEIGHTS = "weighted_sum_by_nonzero_weights"
+
+    @classmethod
+    def all(cls) -> tuple[str, ...]:
+        """The value of each name."""
+        counted = cls.SUM_OVER_BATCH_SIZE, cls.SUM_OVER_NONZERO_WEIGHTS, cls.SUM_BY_NONZERO_WEIGHTS
+        return cls.NONE, cls.SUM, cls.MEAN, *counted
+
+    @classmethod
+    def validate(cls, key: str) -> None:
+        """Raise ValueError unless `key` is a reduction."""
+        if key not in cls.all():
+            raise ValueError(f"Invalid Reduction Key {key}.")
 
 
 _LOSSES, _USUAL = GraphKeys.LOSSES, Reduction.SUM_BY_NONZERO_WEIGHTS
@@ -63,6 +77,18 @@ def get_total_loss(
     )
 
 
+def _spread(weights: Tensor, values: Tensor) -> Tensor:
+    """`weights` in the shape of `values`. Other ranks are refused: they would line up with the wrong axes."""
+    problem = "weights can not be broadcast to values"
+    if weights.shape.ndims != 0:
+        if None in (weights.shape.ndims, values.shape.ndims):
+            fits = math.logical_or(math.equal(rank(weights), 0), math.equal(rank(weights), rank(values)))
+            weights = with_dependencies([Assert(fits, [problem, shape(weights), shape(values)])], weights)
+        elif weights.shape.ndims != values.shape.ndims:
+            raise ValueError(f"{problem}: {weights.shape} vs. {values.shape}")
+    return broadcast_to(weights, shape(values))
+
+
 def compute_weighted_loss(
     losses: Any,
     weights: Any = 1.0,
@@ -71,13 +97,10 @@ def compute_weighted_loss(
     reduction: str = _USUAL,
 ) -> Tensor:
     """`losses` times `weights` (a scalar, or of the same rank), reduced in float32 and collected."""
-    if reduction not in (Reduction.NONE, Reduction.SUM, *_DIVISORS):
-        raise ValueError(f"Invalid Reduction Key {reduction}.")
+    Reduction.validate(reduction)
     with name_scope(scope, "weighted_loss", [losses, weights]):
         losses, weights = convert_to_tensor(losses), to_float(weights)
-        if weights.shape.ndims and losses.shape.ndims not in (None, weights.shape.ndims):
-            raise ValueError(f"weights can not be broadcast to values: {weights.shape} vs. {losses.shape}")
-        weights = broadcast_to(weights, shape(losses))
+        weights = _spread(weights, losses)
         loss = to_float(losses) * weights
         if reduction != Reduction.NONE:
             loss = reduce_sum(loss)
@@ -89,6 +112,8 @@ def compute_weighted_loss(
 
 
 def _pair(labels: Any, predictions: Any, dtype: Any = "float32") -> tuple[Tensor, Tensor]:
+    if labels is None or predictions is None:
+        raise ValueError("The labels and the predictions or logits must not be None.")
     dtype = dtype or convert_to_tensor(predictions).dtype
     labels, predictions = cast(labels, dtype), cast(predictions, dtype)
     predictions.shape.assert_is_compatible_with(labels.shape)
@@ -123,6 +148,30 @@ def mean_squared_error(
         y, p = _pair(labels, predictions)
         losses = math.squared_difference(p, y)
         return compute_weighted_loss(losses, weights, name, loss_collection, reduction)
+
+
+def mean_pairwise_squared_error(
+    labels: Any,
+    predictions: Any,
+    weights: Any = 1.0,
+    scope: str | None = None,
+    loss_collection: Any = _LOSSES,
+) -> Tensor:
+    """For each example, the mean squared error of the gaps between its entries; weighted and summed."""
+    with name_scope(scope, "mean_pairwise_squared_error"):
+        y, p = _pair(labels, predictions)
+        errors, weights = p - y, to_float(weights)
+        present = to_float(math.not_equal(_spread(weights, errors), 0.0))
+        axes = range_of(1, rank(errors))
+        count, total, squares = (
+            reduce_sum(x, axes, keepdims=True) for x in (present, errors, errors * errors)
+        )
+        others = math.maximum(count - 1, 0.0)
+        # The mean over pairs is twice the sample variance, which needs no list of pairs.
+        variance = math.div_no_nan(squares, others) - math.div_no_nan(total * total, count * others)
+        loss = reduce_sum(2 * variance * weights, name="value")
+    add_loss(loss, loss_collection)
+    return loss
 
 
 def huber_loss(
@@ -229,6 +278,15 @@ def softmax_cross_entropy(
         return compute_weighted_loss(losses, weights, name, loss_collection, reduction)
 
 
+def _without_spare_axis(x: Tensor, wanted_rank: Any) -> Tensor:
+    """`x` without its last axis, of size 1, if it has one axis more than is wanted."""
+    known = constant_value(wanted_rank)
+    if x.shape.ndims is not None and known is not None:
+        return squeeze(x, -1) if x.shape.ndims == known + 1 else x
+    spare = cast(math.equal(rank(x), wanted_rank + 1), "int32")
+    return x if x.shape.ndims == 0 else reshape(x, shape(x)[: rank(x) - spare])
+
+
 def sparse_softmax_cross_entropy(
     labels: Any,
     logits: Any,
@@ -240,9 +298,7 @@ def sparse_softmax_cross_entropy(
     """The cross entropy of exclusive classes, whose labels are indices."""
     with name_scope(scope, "sparse_softmax_cross_entropy_loss") as name:
         y, p, weights = map(convert_to_tensor, (labels, logits, weights))
-        if y.shape.ndims and y.shape.ndims == p.shape.ndims:
-            y = squeeze(y, -1)
-        if y.shape.ndims is not None and weights.shape.ndims == y.shape.ndims + 1:
-            weights = squeeze(weights, -1)
+        wanted_rank = rank(p) - 1 if p.shape.ndims is None else p.shape.ndims - 1
+        y, weights = _without_spare_axis(y, wanted_rank), _without_spare_axis(weights, wanted_rank)
         losses = nn.sparse_softmax_cross_entropy_with_logits(labels=y, logits=p)
         return compute_weighted_loss(losses, weights, name, loss_collection, reduction)

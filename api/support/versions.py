@@ -5,6 +5,8 @@ import datetime
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
+from graphlift.frontend.variables.store import disable_resource_variables
+
 VERSION = "1.15.5"
 GIT_VERSION = f"v{VERSION}-graphlift"
 
@@ -33,6 +35,11 @@ def is_v2_enabled() -> bool:
 
 def disable_v2() -> None:
     """Ask for a 1.x behaviour, which is what graphlift always has."""
+
+
+def disable_v2_behavior() -> None:
+    """Ask for all of 1.x's behaviour. Only the default kind of variable can have been otherwise."""
+    disable_resource_variables()
 
 
 def enable_v2_behavior() -> NoReturn:

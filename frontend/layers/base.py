@@ -6,15 +6,17 @@ import collections
 import dataclasses
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from graphlift.frontend import dtypes, nest
 from graphlift.frontend.graph.convert import convert_to_tensor, is_tensor
 from graphlift.frontend.graph.keys import GraphKeys
+from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.scopes import add_to_collection, get_default_graph, init_scope, name_scope
 from graphlift.frontend.ops.array.shaping import shape as shape_of
 from graphlift.frontend.ops.basic import cast
+from graphlift.frontend.tensor_shape import TensorShape
 from graphlift.frontend.variables.partitioned import PartitionedVariable
 from graphlift.frontend.variables.scope import arguments, get_variable, variable_scope
 from graphlift.frontend.variables.variable import VariableAggregation, VariableSynchronization
@@ -46,12 +48,34 @@ class InputSpec:
         )
 
 
+def _depends_on(node: Any, sources: set[Any]) -> bool:
+    """Whether a tensor or an op is one of the tensors `sources`, or is computed from one."""
+    pending, seen = [node], set()
+    while pending:
+        node = pending.pop()
+        if node in sources:
+            return True
+        op = getattr(node, "op", node)
+        if op not in seen and hasattr(op, "control_inputs"):
+            seen.add(op)
+            pending += [*op.inputs, *op.control_inputs]
+    return False
+
+
 class Layer:
     """Makes its variables in `build` at the first call, and its ops in `call`, under one variable scope."""
+
+    _tracks_sub_layers = False
+    """Whether the weights, losses and updates of the layers in its attributes count as its own."""
+
+    _unconditional: frozenset[Any] = frozenset()
+    """The losses and updates that need no input."""
 
     def __init__(self, trainable: bool = True, name: Any = None, dtype: Any = None, **kwargs: Any) -> None:
         self._reuse, scope = kwargs.pop("_reuse", None), kwargs.pop("_scope", None)
         self.activity_regularizer = kwargs.pop("activity_regularizer", None)
+        for hint in ("input_shape", "batch_input_shape", "batch_size", "input_dim"):
+            kwargs.pop(hint, None)  # Only a Keras model reads these.
         if kwargs:
             raise TypeError(f"Keyword argument not understood: {', '.join(kwargs)}")
         self.trainable, self.built = trainable, False
@@ -60,6 +84,7 @@ class Layer:
         self._own: dict[Any, bool] = {}
         self._losses: list[Any] = []
         self._updates: list[Any] = []
+        self._call_inputs: list[Any] = []
         words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", type(self).__name__)
         self.name = self._base_name = getattr(name, "name", name) or words.lower()
         if not name:
@@ -82,7 +107,7 @@ class Layer:
     def _family(self) -> list[Layer]:
         """This layer, and those that it holds in its attributes."""
         found = [self]
-        for layer in found:
+        for layer in found if self._tracks_sub_layers else ():
             for value in vars(layer).values():
                 held = value if isinstance(value, list | tuple) else [value]
                 found += [x for x in held if isinstance(x, Layer) and x not in found]
@@ -134,13 +159,15 @@ class Layer:
             "dtype": dtypes.as_dtype(dtype or self.dtype or "float32"),
             "trainable": trainable and self.trainable,
         }
+        self.dtype = self.dtype or request["dtype"].base_dtype.name
         self._set_scope()
         known = get_default_graph().get_collection_ref(GraphKeys.GLOBAL_VARIABLES)
         count = len(known)
         with self._entered():
             variable = get_variable(**request)
         for part in variable if isinstance(variable, PartitionedVariable) else [variable]:
-            self._own[part] = trainable
+            # A custom getter may freeze the variable, or return a tensor in its place.
+            self._own[part] = trainable and (getattr(part, "trainable", False) or not self.trainable)
             if regularizer and len(known) > count:
                 with init_scope(), name_scope(f"{part.op.name}/Regularizer/"):
                     self.add_loss(regularizer(part))
@@ -148,16 +175,65 @@ class Layer:
 
     add_variable = add_weight
 
+    def _channels(self, input_shape: TensorShape, axis: int) -> int:
+        size = input_shape.as_list()[axis]
+        if size is None:
+            raise ValueError(
+                f"The channel dimension of the inputs to {self.name} should be defined. "
+                f"Found `None` at axis {axis} of {input_shape}."
+            )
+        return size
+
+    def _weight(self, role: str, sizes: list[int], name: str | None = None, **options: Any) -> Any:
+        """`add_weight` with the attributes `ROLE_initializer`, `ROLE_regularizer` and `ROLE_constraint`."""
+        keys = ("initializer", "regularizer", "constraint")
+        return self.add_weight(
+            name or role, sizes, **{key: getattr(self, f"{role}_{key}", None) for key in keys} | options
+        )
+
+    def count_params(self) -> int:
+        """The number of scalars in the weights."""
+        if not self.built:
+            raise ValueError(f"You tried to call `count_params` on {self.name}, but the layer isn't built.")
+        return sum(weight.shape.num_elements() for weight in self.weights)
+
     def add_loss(self, losses: Any, inputs: Any = None) -> None:
-        """Record penalties, here and in REGULARIZATION_LOSSES. `inputs` has no effect."""
+        """Record penalties, here and in REGULARIZATION_LOSSES. Give `inputs` if they depend on any."""
         for entry in nest.flatten(losses):
             if (loss := entry() if callable(entry) else entry) is not None:
+                loss = loss if is_tensor(loss) else convert_to_tensor(loss, dtypes.float32)
                 self._losses.append(loss)
                 add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
+                if inputs is None:
+                    self._unconditional |= {loss}
 
     def add_update(self, updates: Any, inputs: Any = None) -> None:
-        """Record updates, which a call of a trainable layer adds to UPDATE_OPS. `inputs` has no effect."""
-        self._updates += [entry() if callable(entry) else entry for entry in nest.flatten(updates)]
+        """Record updates, which a call of a trainable layer adds to UPDATE_OPS."""
+        sources = {x for x in self._call_inputs or nest.flatten(inputs) if is_tensor(x)}
+        for entry in nest.flatten(updates):
+            update = entry() if callable(entry) else entry
+            self._updates.append(update)
+            if not (sources and _depends_on(update, sources)):
+                self._unconditional |= {update}
+
+    def _those_for(self, nodes: Iterable[Any], inputs: Any) -> list[Any]:
+        free = {node for layer in self._family() for node in layer._unconditional}
+        if inputs is None:
+            return [node for node in nodes if node in free]
+        sources = set(nest.flatten(inputs))
+        return [node for node in nodes if node not in free and _depends_on(node, sources)]
+
+    def get_losses_for(self, inputs: Any) -> list[Tensor]:
+        """The losses that are computed from `inputs`; for None, those that need no input."""
+        return self._those_for(self.losses, inputs)
+
+    def get_updates_for(self, inputs: Any) -> list[Any]:
+        """The updates that are computed from `inputs`; for None, those that need no input."""
+        return self._those_for(self.updates, inputs)
+
+    def compute_output_shape(self, input_shape: Any) -> TensorShape:
+        """The shape of the result for inputs of `input_shape`."""
+        raise NotImplementedError(f"{type(self).__name__} does not define compute_output_shape")
 
     def build(self, input_shape: Any) -> None:
         """Make the variables."""
@@ -185,14 +261,17 @@ class Layer:
                 self.build(nest.map_structure(lambda x: getattr(x, "shape", None), inputs))
             if "scope" in inspect.signature(self.call).parameters:
                 kwargs["scope"] = scope
-            outputs = self.call(inputs, *args, **kwargs)
+            self._call_inputs = flat
+            try:
+                outputs = self.call(inputs, *args, **kwargs)
+            finally:
+                self._call_inputs = []
             self.built = True
             for output in nest.flatten(outputs) if self.activity_regularizer else ():
                 with name_scope("ActivityRegularizer"):
-                    penalty = self.activity_regularizer(output)
-                    self.add_loss(
-                        None if penalty is None else penalty / cast(shape_of(output)[0], penalty.dtype)
-                    )
+                    if (penalty := self.activity_regularizer(output)) is not None:
+                        penalty = convert_to_tensor(penalty)
+                        self.add_loss(penalty / cast(shape_of(output)[0], penalty.dtype), inputs)
         collected = get_default_graph().get_collection_ref(GraphKeys.UPDATE_OPS)
         collected += [update for update in self.updates if update not in collected]
         return outputs

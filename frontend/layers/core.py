@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
+from graphlift.frontend import dtypes
 from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.layers.base import InputSpec, Layer, functional
+from graphlift.frontend.layers.by_name import resolved
 from graphlift.frontend.ops.array.ordering import transpose
 from graphlift.frontend.ops.array.shaping import reshape, shape
 from graphlift.frontend.ops.basic import cast, identity
@@ -20,6 +23,14 @@ from graphlift.frontend.variables.scope import arguments
 ZEROS = Zeros()
 
 
+def checked_data_format(data_format: str | None) -> str:
+    """`data_format` in lower case, with its default."""
+    found = (data_format or "channels_last").lower()
+    if found not in ("channels_first", "channels_last"):
+        raise ValueError(f"The `data_format` argument must be channels_first or channels_last, not {found}")
+    return found
+
+
 class Affine(Layer):
     """A layer with kernels, a bias and an activation. It keeps its arguments as attributes."""
 
@@ -27,27 +38,16 @@ class Affine(Layer):
     use_bias: bool
 
     def _configure(self, given: dict[str, Any]) -> None:
+        given = resolved(given)
         base = {key: given.pop(key) for key in ("trainable", "name", "activity_regularizer")}
         Layer.__init__(self, **base, **given.pop("kwargs"))
-        if not (given["activation"] is None or callable(given["activation"])):
-            raise NotImplementedError(f"Give the activation as a function, not {given['activation']!r}")
         vars(self).update(given)
-
-    def _weight(self, role: str, sizes: list[int]) -> Any:
-        if None in sizes:
-            raise ValueError(
-                f"The channel dimension of the inputs to {self.name} should be defined. Found `None`."
-            )
-        options = {
-            key: getattr(self, f"{role}_{key}") for key in ("initializer", "regularizer", "constraint")
-        }
-        return self.add_weight(role, sizes, **options)
 
     def _add_bias(self, size: int) -> None:
         self.bias, self.built = self._weight("bias", [size]) if self.use_bias else None, True
 
-    def _finish(self, x: Any) -> Any:
-        x = activations.bias_add(x, self.bias) if self.use_bias else x
+    def _finish(self, x: Any, layout: str | None = None) -> Any:
+        x = activations.bias_add(x, self.bias, layout) if self.use_bias else x
         return x if self.activation is None else self.activation(x)
 
 
@@ -74,7 +74,10 @@ class Dense(Affine):
         self.units, self.input_spec = int(units), InputSpec(min_ndim=2)
 
     def build(self, input_shape: Any) -> None:
-        self.kernel = self._weight("kernel", [TensorShape(input_shape).as_list()[-1], self.units])
+        dtype = dtypes.as_dtype(self.dtype or "float32")
+        if not (dtype.is_floating or dtype.is_complex):
+            raise TypeError(f"Unable to build `Dense` layer with non-floating point dtype {dtype}")
+        self.kernel = self._weight("kernel", [self._channels(TensorShape(input_shape), -1), self.units])
         self._add_bias(self.units)
 
     def call(self, inputs: Any) -> Any:
@@ -86,7 +89,6 @@ class Dense(Affine):
         return self._finish(product)
 
     def compute_output_shape(self, input_shape: Any) -> TensorShape:
-        """The shape of the result."""
         return TensorShape(input_shape)[:-1].concatenate([self.units])
 
 
@@ -114,20 +116,27 @@ class Dropout(Layer):
             lambda: identity(inputs),
         )
 
+    def compute_output_shape(self, input_shape: Any) -> TensorShape:
+        return TensorShape(input_shape)
+
 
 class Flatten(Layer):
     """Merges all axes but the first, with the channels last."""
 
     def __init__(self, data_format: str | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.data_format = data_format or "channels_last"
+        self.data_format, self.input_spec = checked_data_format(data_format), InputSpec(min_ndim=1)
 
     def call(self, inputs: Any) -> Any:
         x = convert_to_tensor(inputs)
-        if self.data_format == "channels_first" and (x.shape.ndims or 0) > 1:
+        if self.data_format == "channels_first" and len(x.shape) > 1:
             x = transpose(x, [0, *range(2, len(x.shape)), 1])
         width = shapes.product(x.static.shape and x.static.shape[1:])
         return reshape(x, [-1, width] if width else [shape(x)[0], -1])
+
+    def compute_output_shape(self, input_shape: Any) -> TensorShape:
+        batch, *rest = TensorShape(input_shape).as_list() or [1]
+        return TensorShape([batch, None if None in rest else math.prod(rest)])
 
 
 def flatten(inputs: Any, name: Any = None, data_format: str = "channels_last") -> Any:

@@ -98,6 +98,8 @@ class RNNCell(Layer):
     between steps by itself, or `__call__`, in which case it need not run this `__init__`.
     """
 
+    _tracks_sub_layers = True
+
     # What an enclosing layer reads from a cell that has skipped `__init__`.
     trainable = True
     _own: Any = MappingProxyType({})

@@ -6,6 +6,7 @@ from typing import Any
 
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.layers.base import InputSpec
+from graphlift.frontend.layers.by_name import get_activation, get_initializer
 from graphlift.frontend.ops.array.joining import concat
 from graphlift.frontend.ops.array.slicing import split
 from graphlift.frontend.ops.basic import stop_gradient
@@ -13,7 +14,6 @@ from graphlift.frontend.ops.math.clipping import clip_by_value
 from graphlift.frontend.ops.math.elementwise import sigmoid, tanh
 from graphlift.frontend.ops.math.matmul import matmul
 from graphlift.frontend.rnn.base import LayerRNNCell, LSTMStateTuple, Step, input_depth
-from graphlift.frontend.rnn.by_name import get_activation, get_initializer
 from graphlift.frontend.rnn.pieces import affine
 from graphlift.frontend.variables.initializers import Zeros
 from graphlift.frontend.variables.partitioned import fixed_size_partitioner

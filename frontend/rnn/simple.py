@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from graphlift.frontend.layers.base import InputSpec
+from graphlift.frontend.layers.by_name import get_activation, get_initializer
 from graphlift.frontend.ops.array.slicing import split
 from graphlift.frontend.ops.math.elementwise import sigmoid, tanh
 from graphlift.frontend.ops.math.matmul import matmul
 from graphlift.frontend.ops.nn.activations import bias_add
 from graphlift.frontend.rnn.base import Activation, LayerRNNCell, OneVector, RNNCell, Step, input_depth
-from graphlift.frontend.rnn.by_name import get_activation, get_initializer
 from graphlift.frontend.rnn.pieces import affine, linear
 from graphlift.frontend.variables.initializers import Ones, RandomUniform, Zeros
 
