@@ -9,6 +9,7 @@ import enum
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from graphlift.frontend.export.calls import ON_HOST
 from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.ops.array.shaping import SHAPE_READERS
@@ -86,7 +87,7 @@ class Cutter:
         return slot in self.static or self.program.is_constant(slot)
 
     def _needs_host(self, node: Node) -> bool:
-        if node.definition.host:
+        if node.definition.host or ON_HOST in node.op.annotations:
             return True
         typed = [
             x for x in [*node.inputs, *node.outputs] if x is not None and not self.program.is_constant(x)
