@@ -6,6 +6,7 @@ import numbers
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from google.protobuf.any_pb2 import Any as Packed
 from tensorboard.compat.proto.meta_graph_pb2 import CollectionDef
 from tensorboard.compat.proto.variable_pb2 import VariableDef
 
@@ -119,6 +120,8 @@ def _encode(graph: Graph, key: str, entries: list[Any], scope: str | None) -> di
     for kind, field in _PLAIN_LISTS:
         if all(isinstance(entry, kind) for entry in entries):
             return {field: [entry.encode() if isinstance(entry, str) else entry for entry in entries]}
+    if all(isinstance(entry, Packed) for entry in entries):
+        return {"any_list": entries}
     names = [graph.as_graph_element(entry.name).name for entry in entries]
     return {"node_list": [strip_name_scope(name, scope) for name in names if in_scope(name, scope)]}
 

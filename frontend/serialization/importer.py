@@ -270,3 +270,8 @@ def import_graph_def(
             raise ValueError(f"Attempted to map inputs that were not found in graph_def: [{source}:{index}]")
     importer.rename_colocations()
     return None if return_elements is None else [importer.requested(element) for element in wanted]
+
+
+def input_node(name: str) -> str:
+    """The name of the node that an input names."""
+    return _split(name)[0]

@@ -1,0 +1,1 @@
+"""SavedModels, and the other artefacts that hold a graph or its variables."""
