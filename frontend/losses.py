@@ -5,18 +5,18 @@ from __future__ import annotations
 from typing import Any
 
 from graphlift.frontend.graph.builder import renamed
-from graphlift.frontend.graph.convert import constant, constant_value, convert_to_tensor
+from graphlift.frontend.graph.convert import constant, convert_to_tensor
 from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.scopes import add_to_collection, get_collection, name_scope
-from graphlift.frontend.ops.array.shaping import broadcast_to, rank, reshape, shape, size, squeeze
+from graphlift.frontend.ops.array.shaping import rank, shape, size
 from graphlift.frontend.ops.basic import cast, stop_gradient, to_float
-from graphlift.frontend.ops.control.basics import Assert, with_dependencies
 from graphlift.frontend.ops.math import elementwise as math
 from graphlift.frontend.ops.math.reductions import reduce_sum
 from graphlift.frontend.ops.math.sequences import range as range_of
 from graphlift.frontend.ops.nn import losses as nn
 from graphlift.frontend.ops.nn.activations import relu
+from graphlift.frontend.weighting import broadcast_weights, rank_of, without_spare_axis
 
 
 class Reduction:
@@ -77,18 +77,6 @@ def get_total_loss(
     )
 
 
-def _spread(weights: Tensor, values: Tensor) -> Tensor:
-    """`weights` in the shape of `values`. Other ranks are refused: they would line up with the wrong axes."""
-    problem = "weights can not be broadcast to values"
-    if weights.shape.ndims != 0:
-        if None in (weights.shape.ndims, values.shape.ndims):
-            fits = math.logical_or(math.equal(rank(weights), 0), math.equal(rank(weights), rank(values)))
-            weights = with_dependencies([Assert(fits, [problem, shape(weights), shape(values)])], weights)
-        elif weights.shape.ndims != values.shape.ndims:
-            raise ValueError(f"{problem}: {weights.shape} vs. {values.shape}")
-    return broadcast_to(weights, shape(values))
-
-
 def compute_weighted_loss(
     losses: Any,
     weights: Any = 1.0,
@@ -100,7 +88,7 @@ def compute_weighted_loss(
     Reduction.validate(reduction)
     with name_scope(scope, "weighted_loss", [losses, weights]):
         losses, weights = convert_to_tensor(losses), to_float(weights)
-        weights = _spread(weights, losses)
+        weights = broadcast_weights(weights, losses)
         loss = to_float(losses) * weights
         if reduction != Reduction.NONE:
             loss = reduce_sum(loss)
@@ -161,7 +149,7 @@ def mean_pairwise_squared_error(
     with name_scope(scope, "mean_pairwise_squared_error"):
         y, p = _pair(labels, predictions)
         errors, weights = p - y, to_float(weights)
-        present = to_float(math.not_equal(_spread(weights, errors), 0.0))
+        present = to_float(math.not_equal(broadcast_weights(weights, errors), 0.0))
         axes = range_of(1, rank(errors))
         count, total, squares = (
             reduce_sum(x, axes, keepdims=True) for x in (present, errors, errors * errors)
@@ -278,15 +266,6 @@ def softmax_cross_entropy(
         return compute_weighted_loss(losses, weights, name, loss_collection, reduction)
 
 
-def _without_spare_axis(x: Tensor, wanted_rank: Any) -> Tensor:
-    """`x` without its last axis, of size 1, if it has one axis more than is wanted."""
-    known = constant_value(wanted_rank)
-    if x.shape.ndims is not None and known is not None:
-        return squeeze(x, -1) if x.shape.ndims == known + 1 else x
-    spare = cast(math.equal(rank(x), wanted_rank + 1), "int32")
-    return x if x.shape.ndims == 0 else reshape(x, shape(x)[: rank(x) - spare])
-
-
 def sparse_softmax_cross_entropy(
     labels: Any,
     logits: Any,
@@ -298,7 +277,7 @@ def sparse_softmax_cross_entropy(
     """The cross entropy of exclusive classes, whose labels are indices."""
     with name_scope(scope, "sparse_softmax_cross_entropy_loss") as name:
         y, p, weights = map(convert_to_tensor, (labels, logits, weights))
-        wanted_rank = rank(p) - 1 if p.shape.ndims is None else p.shape.ndims - 1
-        y, weights = _without_spare_axis(y, wanted_rank), _without_spare_axis(weights, wanted_rank)
+        wanted_rank = rank_of(p) - 1
+        y, weights = without_spare_axis(y, wanted_rank), without_spare_axis(weights, wanted_rank)
         losses = nn.sparse_softmax_cross_entropy_with_logits(labels=y, logits=p)
         return compute_weighted_loss(losses, weights, name, loss_collection, reduction)

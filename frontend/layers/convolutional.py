@@ -162,13 +162,13 @@ class _SeparableConv(_Filtering):
         self.pointwise_kernel = self._weight("pointwise", pointwise, "pointwise_kernel")
 
     def _convolve(self, x: Any, padding: str) -> Any:
-        kernels, layout = [self.depthwise_kernel, self.pointwise_kernel], self._layout(2)
+        each, mix, layout = self.depthwise_kernel, self.pointwise_kernel, self._layout(2)
         if self.rank == 2:
             strides = self._joined(1, self.strides, 1)
-            return nn.separable_conv2d(x, *kernels, strides, padding, self.dilation_rate, None, layout)
-        axis, kernels = 2 if self._channel_axis == 1 else 1, [expand_dims(k, 0) for k in kernels]
+            return nn.separable_conv2d(x, each, mix, strides, padding, self.dilation_rate, None, layout)
+        axis, each, mix = 2 if self._channel_axis == 1 else 1, expand_dims(each, 0), expand_dims(mix, 0)
         strides, rates = self._joined(1, self.strides * 2, 1), (1, *self.dilation_rate)
-        row = nn.separable_conv2d(expand_dims(x, axis), *kernels, strides, padding, rates, None, layout)
+        row = nn.separable_conv2d(expand_dims(x, axis), each, mix, strides, padding, rates, None, layout)
         return squeeze(row, axis)
 
 

@@ -44,6 +44,7 @@ class BatchNormalization(Layer):
     to a scale and an offset, which apply in training only, before gamma and beta.
     """
 
+    axis: Any
     momentum: Any
     epsilon: float
     center: bool
@@ -140,10 +141,12 @@ class BatchNormalization(Layer):
         """The result, and the statistics towards which the moving ones go."""
         gamma = self.gamma if self.scale else _ONES(self._sizes, self._real)
         beta = self.beta if self.center else ZEROS(self._sizes, self._real)
-        given = (None, None) if training else self._moving()
+        mean, variance = (None, None) if training else self._moving()
         layout = "NCHW" if self.axis == [1] else "NHWC"
-        y, *found = normalization.fused_batch_norm(x, gamma, beta, *given, self.epsilon, layout, training)
-        return y, *(found if training else given)
+        y, *found = normalization.fused_batch_norm(
+            x, gamma, beta, mean, variance, self.epsilon, layout, training
+        )
+        return y, *(found if training else (mean, variance))
 
     def _correction(self, mean: Any, variance: Any) -> tuple[Any, Any]:
         """Renormalization's scale and offset, which count as constants."""

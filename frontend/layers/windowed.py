@@ -25,7 +25,7 @@ class Windowed(Layer):
         """Check the arguments, and turn those named into tuples."""
         for key in per_axis:
             value = getattr(self, key)
-            sizes = (value,) * self.rank if isinstance(value, int | np.integer) else value
+            sizes: Any = (value,) * self.rank if isinstance(value, int | np.integer) else value
             if not np.iterable(sizes) or len(sizes) != self.rank:
                 raise ValueError(f"The `{key}` argument must be a tuple of {self.rank} integers, not {value}")
             setattr(self, key, tuple(map(int, sizes)))

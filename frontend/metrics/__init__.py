@@ -1,0 +1,1 @@
+"""Metrics: statistics that local variables gather over many batches."""
