@@ -169,7 +169,11 @@ class Layer:
             # A custom getter may freeze the variable, or return a tensor in its place.
             self._own[part] = trainable and (getattr(part, "trainable", False) or not self.trainable)
             if regularizer and len(known) > count:
-                with init_scope(), name_scope(f"{part.op.name}/Regularizer/"):
+                with (
+                    init_scope(),
+                    name_scope(self._scope.original_name_scope),
+                    name_scope(f"{name}/Regularizer"),
+                ):
                     self.add_loss(regularizer(part))
         return variable
 

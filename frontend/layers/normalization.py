@@ -55,6 +55,7 @@ class BatchNormalization(Layer):
     renorm_momentum: float
     virtual_batch_size: int | None
     adjustment: Any
+    _order = ("gamma", "beta")
 
     def __init__(
         self,
@@ -112,8 +113,9 @@ class BatchNormalization(Layer):
         self._sizes = list(kept.values()) if len(kept) == 1 and not grouped else self._spread
         self._reduced = [0] * grouped + [axis + grouped for axis in range(grouped, rank) if axis not in kept]
         self._real = "float32" if self.dtype in (None, "float16", "bfloat16") else self.dtype
-        self.gamma = self._weight("gamma", self._sizes, dtype=self._real) if self.scale else None
-        self.beta = self._weight("beta", self._sizes, dtype=self._real) if self.center else None
+        wanted = {"gamma": self.scale, "beta": self.center}
+        made = {key: self._weight(key, self._sizes, dtype=self._real) for key in self._order if wanted[key]}
+        self.gamma, self.beta = made.get("gamma"), made.get("beta")
         self.moving_mean = self._statistic("moving_mean", self.moving_mean_initializer)
         self.moving_variance = self._statistic("moving_variance", self.moving_variance_initializer)
         if self.renorm:
@@ -136,6 +138,9 @@ class BatchNormalization(Layer):
 
     def _moving(self) -> tuple[Any, Any]:
         return convert_to_tensor(self.moving_mean), convert_to_tensor(self.moving_variance)
+
+    def _moments(self, x: Any) -> tuple[Any, Any]:
+        return normalization.moments(x, self._reduced, keep_dims=len(self._sizes) > 1)
 
     def _fused(self, x: Any, training: bool) -> tuple[Any, ...]:
         """The result, and the statistics towards which the moving ones go."""
@@ -167,10 +172,7 @@ class BatchNormalization(Layer):
         def spread(p: Any) -> Any:
             return p if p is None or grouped or self.axis == [len(x.shape) - 1] else reshape(p, self._spread)
 
-        def moments() -> Any:
-            return normalization.moments(cast(x, self._real), self._reduced, keep_dims=len(self._sizes) > 1)
-
-        mean, variance = smart_cond(training, moments, self._moving)
+        mean, variance = smart_cond(training, lambda: self._moments(cast(x, self._real)), self._moving)
         scale, offset = spread(self.gamma), spread(self.beta)
         corrections = [self.adjustment(shape(x))] if self.adjustment else []
         if self.renorm:

@@ -62,7 +62,7 @@ class L1L2(Regularizer):
     def __call__(self, x: Any) -> Tensor:
         measures = ((self.l1, elementwise.abs), (self.l2, elementwise.square))
         terms = [float(factor) * reduce_sum(measure(x)) for factor, measure in measures if factor]
-        return elementwise.add_n(terms) if terms else constant(0.0)
+        return sum(terms, constant(0.0))
 
     def get_config(self) -> dict[str, float]:
         """The arguments that make an equal regularizer."""

@@ -1,0 +1,1 @@
+"""The parts of slim and `tf.contrib.training` that read files or drive a Session."""
