@@ -8,7 +8,9 @@ import jax.numpy as jnp
 from jax import lax
 
 from graphlift.lowering.cells import Cell
+from graphlift.lowering.options import Options
 from graphlift.lowering.registry import Array, Check
+from graphlift.lowering.rules.array.indices import position
 
 _BUCKETS_PER_INDEX = 8
 
@@ -60,7 +62,7 @@ class Rows(NamedTuple):
 Part = Whole | Rows
 
 
-def _leaders(indices: Array) -> Array:
+def leaders_of(indices: Array) -> Array:
     """For each index, the position of one fixed occurrence of its value.
 
     Each round hashes the indices that have no leader yet. The first in a bucket leads all that equal it, and
@@ -82,16 +84,24 @@ def _leaders(indices: Array) -> Array:
     return lax.while_loop(lambda state: (state[0] < 0).any(), settle, start)[0]
 
 
-def sum_repeats(table: Cell, indices: Array, rows: Array, check: Check) -> tuple[Selection, Array]:
-    """Check `indices`, and add the `rows` of each repeated index into one of them, keeping the shape."""
+def sum_repeats(
+    table: Cell, indices: Array, rows: Array, check: Check, options: Options
+) -> tuple[Selection, Array]:
+    """Check `indices`, and add the `rows` of each repeated index into one of them, keeping the shape.
+
+    Where a gather gives zeros for an index out of range, its row is dropped.
+    """
     indices, rows = jnp.asarray(indices), jnp.asarray(rows)
     count, limit = indices.shape[0], table.value.shape[0]
     if count == 0:
         return Selection(indices, indices), rows
     outside = (indices < 0) | (indices >= limit)
-    culprit = jnp.argmax(outside)
-    check(~outside.any(), f"indices[{{}}] = {{}} is not in [0, {limit})", culprit, indices[culprit])
-    leaders = _leaders(indices)
+    if options.gather_zeros:
+        indices = jnp.where(outside, limit, indices)
+    else:
+        culprit = position(jnp, outside.ravel())
+        check(~outside.any(), f"indices[{{}}] = {{}} is not in [0, {limit})", culprit, indices[culprit])
+    leaders = leaders_of(indices)
     leads = leaders == jnp.arange(count, dtype=jnp.int32)
     sums = rows.at[jnp.where(leads, count, leaders)].add(rows, mode="drop")
     return Selection(indices, jnp.where(leads, indices, limit)), sums

@@ -1,0 +1,1 @@
+"""Feature columns, and the descriptions of tabular data that go with them."""

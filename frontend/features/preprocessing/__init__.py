@@ -1,0 +1,1 @@
+"""The parts of tensorflow_transform that describe a table and split its batches into rows."""
