@@ -29,7 +29,36 @@ def _parser() -> argparse.ArgumentParser:
     )
     for option, (variable, text) in _SWITCHES.items():
         run.add_argument(option, dest=variable, action="store_true", help=text)
+    _add_export(commands)
     return parser
+
+
+def _add_export(commands: argparse._SubParsersAction) -> None:
+    text = "compile a frozen graph, a MetaGraph with its checkpoint, or a SavedModel, and check the result"
+    export = commands.add_parser("export", help=text, description=text[0].upper() + text[1:] + ".")
+    export.set_defaults(command=_export)
+    export.add_argument("path", metavar="PATH")
+    export.add_argument("--out", required=True, metavar="DIR", help="a directory that is new or empty")
+    many = {"action": "append", "default": []}
+    export.add_argument("--input", **many, metavar="NAME[=SHAPE]", help="a tensor to feed, as in x=?,28,28")
+    export.add_argument(
+        "--output", **many, metavar="NAME", help="a tensor to compute, in place of signatures"
+    )
+    export.add_argument("--tags", type=lambda text: text.split(","), help="which graph of a SavedModel")
+    export.add_argument("--samples", metavar="FILE", help="an .npz file of inputs to check on, by their keys")
+
+
+def _export(options: argparse.Namespace) -> None:
+    from graphlift.formats.errors import OpError  # noqa: PLC0415 (`run` must start at once)
+    from graphlift.training.export.converting import convert  # noqa: PLC0415
+
+    try:
+        lines = convert(
+            options.path, options.out, options.input, options.output, options.tags, options.samples
+        )
+    except (OSError, ValueError, RuntimeError, AssertionError, OpError) as error:
+        sys.exit(f"graphlift export: {getattr(error, 'message', error)}")
+    print(*lines, f"Wrote {options.out}", sep="\n")
 
 
 def _split_program(arguments: list[str]) -> tuple[list[str], list[str]]:

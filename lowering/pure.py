@@ -12,7 +12,7 @@ from graphlift.lowering.cutting import Cutter
 from graphlift.lowering.evaluation import Uncompilable
 from graphlift.lowering.failures import PendingCheck
 from graphlift.lowering.options import Options
-from graphlift.lowering.program import Program
+from graphlift.lowering.program import Node, Program, dtype_of
 from graphlift.lowering.randomness import Streams
 from graphlift.lowering.registry import Array
 from graphlift.lowering.tracing import Trace, tensorflow_numerics
@@ -26,6 +26,24 @@ class NotPure(ValueError):
         super().__init__(
             f"'{op.name}' (op: '{op.type}') cannot be compiled: {reason}. Built at\n{op.describe_origin()}"
         )
+
+
+def why_on_host(cutter: Cutter, node: Node) -> str:
+    """What keeps a node that is on the host, or that has keys, out of a function of arrays."""
+    if node not in cutter.on_host:
+        key = next(
+            x for x in cutter.keys[node] if x not in cutter.static and not cutter.program.is_constant(x)
+        )
+        return f"a shape or an axis depends on the value of '{key.name}'"
+    if node.definition.stateful or any(
+        dtype_of(x).on_host for x in [*node.inputs, *node.outputs] if x is not None
+    ):
+        return "it runs on the host"
+    if node.definition.host:
+        return "it runs on the host, or the shape of its result depends on data"
+    for inner in (inner for body in node.bodies.values() for inner in body.nodes if inner in cutter.on_host):
+        return f"of its '{inner.op.name}' (op: '{inner.op.type}'): {why_on_host(cutter, inner)}"
+    return "a shape inside it depends on data" if node.bodies else "it is marked to run on the host"
 
 
 class Outcome(NamedTuple):
@@ -48,7 +66,7 @@ def pure_function(
     made = {tensor for node in block.nodes for tensor in node.outputs}
     for node in block.nodes:
         if node in cutter.on_host:
-            raise NotPure(node.op, "it runs on the host")
+            raise NotPure(node.op, why_on_host(cutter, node))
         for slot in cutter.keys.get(node, ()):
             if not (program.is_constant(slot) or (slot in made and slot in cutter.folded)):
                 raise NotPure(node.op, f"a shape or an axis depends on the value of '{slot.name}'")

@@ -128,6 +128,10 @@ class Session:
         return self._state.variables
 
     @property
+    def options(self) -> Options:
+        return self._state.options
+
+    @property
     def sess_str(self) -> str:
         return ""
 

@@ -1,6 +1,11 @@
+import signal
+
 import pytest
 
 from graphlift.frontend.graph.graph import Graph
+
+# A shell starts a background job with SIGINT ignored, and the tests of Ctrl-C need it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,9 @@ import numpy as np
 
 from graphlift.formats import errors
 from graphlift.lowering.cells import Cell
+from graphlift.lowering.options import Options
 from graphlift.lowering.registry import Array, Check, Namespace, rule
+from graphlift.lowering.rules.array.indices import position
 
 
 @rule("ReadVariableOp", folds=True)
@@ -46,14 +48,16 @@ def count_up_to(xp: Namespace, variable: Cell, *, limit: int, check: Check) -> A
     return old
 
 
-def _scatter(how: Any, nd: bool, variable: Cell, indices: Array, updates: Array, *, check: Check) -> None:
+def _scatter(
+    how: Any, nd: bool, variable: Cell, indices: Array, updates: Array, *, check: Check, options: Options
+) -> None:
     table = variable.value
     depth = indices.shape[-1] if nd else 1
     if indices.size == 0:
         return
-    places = jnp.reshape(indices, (-1, depth))
+    places = jnp.asarray(indices).reshape(-1, depth)
     inside = ((places >= 0) & (places < np.array(table.shape[:depth]))).all(1)
-    first = jnp.argmin(inside)
+    first = position(jnp, inside, largest=False)
     if nd:
         check(
             inside.all(),
@@ -61,6 +65,8 @@ def _scatter(how: Any, nd: bool, variable: Cell, indices: Array, updates: Array,
             first,
             places[first],
         )
+    elif options.gather_zeros:  # The row that such a gather did not read is not written either.
+        places = jnp.where(inside[:, None], places, table.shape[0])
     else:
         check(inside.all(), f"indices[{{}}] = {{}} is not in [0, {table.shape[0]})", first, places[first, 0])
     updates = updates if updates.ndim == 0 and not nd else updates.reshape(len(places), *table.shape[depth:])

@@ -37,6 +37,9 @@ class RandomGraph:
     def vector(self):
         return tf.reshape(self.pick(self.vectors), [-1])
 
+    def shapeless(self):
+        return tf.placeholder_with_default(self.vector(), None)
+
     def scalar(self):
         return self.pick(self.scalars)
 
@@ -113,7 +116,7 @@ class RandomGraph:
             lambda: self.counter.assign(self.size()).op,
             lambda: tf.assign(self.growing, self.vector() % 5, validate_shape=False).op,
             lambda: tf.Assert(self.predicate() | self.predicate(), [self.scalar()]),
-            lambda: (self.vector() + self.vector()).op,
+            lambda: (self.shapeless() + self.shapeless()).op,
         )
 
     def branches(self, result):
@@ -168,7 +171,7 @@ def compare(seed, size=12, runs=6):
                 np.testing.assert_equal(compiled.run(variables), interpreted.run(variables))
             else:  # A write that has no stated order with the failure may or may not have happened.
                 for variable, value in zip(variables, compiled.run(variables)):
-                    variable.load(value, interpreted)
+                    interpreted.variable_store.put(variable.op, np.asarray(value))
     return succeeded
 
 

@@ -82,7 +82,7 @@ class SavedModelBuilder:
         parent = os.path.dirname(self._export_dir) if self._replaces else self._export_dir
         self.folder = os.path.join(parent, f".tmp-saved-model-{uuid.uuid4().hex}")
         """Where the files are now: a hidden folder until `save`. What is added to it is published too."""
-        self._saved_model = SavedModel(saved_model_schema_version=layout.SAVED_MODEL_SCHEMA_VERSION)
+        self.saved_model = SavedModel(saved_model_schema_version=layout.SAVED_MODEL_SCHEMA_VERSION)
         self._has_saved_variables = False
         made = None if existed else self._export_dir
         self.abandon = weakref.finalize(self, _clean_up, self.folder, made, os.getpid())
@@ -137,7 +137,7 @@ class SavedModelBuilder:
             meta.collection_def[layout.MAIN_OP_KEY].node_list.value[:] = [init_op.name]
         for key, signature in (signature_def_map or {}).items():
             meta.signature_def[key].CopyFrom(signature)
-        self._saved_model.meta_graphs.add().CopyFrom(meta)
+        self.saved_model.meta_graphs.add().CopyFrom(meta)
 
     def add_meta_graph_and_variables(
         self,
@@ -187,7 +187,8 @@ class SavedModelBuilder:
             strip_default_attrs=strip_default_attrs,
         )
 
-    def _publish(self, model_file: str) -> None:
+    def publish(self, model_file: str) -> None:
+        """Put the folder in place, once the file of this name, which holds the graphs, is in it."""
         if self._replaces and not (files.exists(self._export_dir) and files.listdir(self._export_dir)):
             replace(self.folder, self._export_dir)
         else:
@@ -200,9 +201,9 @@ class SavedModelBuilder:
     def save(self, as_text: bool = False) -> bytes:
         """Put the SavedModel in place, and give the path of the file that holds its graphs."""
         name = layout.SAVED_MODEL_FILENAME_PBTXT if as_text else layout.SAVED_MODEL_FILENAME_PB
-        write_graph(self._saved_model, self.folder, name, as_text)
+        write_graph(self.saved_model, self.folder, name, as_text)
         if self.folder != self._export_dir:
-            self._publish(name)
+            self.publish(name)
         path = os.path.join(self._export_dir, name)
         logs.info("SavedModel written to: %s", path)
         return os.fsencode(path)

@@ -19,6 +19,7 @@ from graphlift.frontend.serialization.meta_graphs import import_graph_and_collec
 from graphlift.frontend.serialization.signatures import load_op_from_signature_def
 from graphlift.training.checkpoints.directory import checkpoint_exists
 from graphlift.training.checkpoints.saver import Saver
+from graphlift.training.export import manifest
 from graphlift.training.saved_model import layout
 from graphlift.training.saved_model.confinement import check_confined, inside
 
@@ -31,8 +32,11 @@ def maybe_saved_model_directory(export_dir: Path) -> bool:
 
 
 def read_saved_model(export_dir: Path) -> Any:
-    """The SavedModel message of a directory."""
+    """The SavedModel message of a directory. Of a compiled export it is the source, which has every op."""
     folder = as_path(export_dir)
+    if manifest.is_compiled(folder):
+        manifest.read_checked(folder, manifest.read_manifest(folder), manifest.SOURCE)
+        return read_message(inside(folder, manifest.SOURCE), SavedModel, "meta_graphs")
     name = next((name for name in _MODEL_FILES if files.exists(os.path.join(folder, name))), None)
     if name is None:
         raise OSError(f"SavedModel file does not exist at: {folder}/{{{'|'.join(reversed(_MODEL_FILES))}}}")

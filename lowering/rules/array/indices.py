@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from jax import lax
 
 from graphlift.frontend.dtypes import DType
 from graphlift.lowering.registry import Array, Check, Namespace
@@ -24,6 +25,17 @@ def within(xp: Namespace, indices: Array, limit: Any) -> Array:
 def coordinates_within(xp: Namespace, indices: Array, shape: tuple[Any, ...]) -> Array:
     """Whether each vector along the last axis of `indices` points into a tensor of this shape."""
     return within(xp, indices, list(shape[: indices.shape[-1]])).all(-1)
+
+
+def position(xp: Namespace, x: Array, axis: int = 0, largest: bool = True) -> Array:
+    """Where the first largest or smallest entry along an axis is.
+
+    In 32 bits where that is enough: JAX cannot lower a 64-bit argmax under a caller's 32-bit `jit`.
+    """
+    if xp is np:
+        return np.argmax(x, axis) if largest else np.argmin(x, axis)
+    is_long = isinstance(x.shape[axis], int) and x.shape[axis] >= 2**31
+    return (lax.argmax if largest else lax.argmin)(x, axis, np.int64 if is_long else np.int32)
 
 
 def check_each(xp: Namespace, check: Check, valid: Array, values: Array, name: str, problem: str) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from graphlift.frontend.ops.math.reductions import reduced_axes
 from graphlift.lowering.registry import Array, Check, Namespace, rule
+from graphlift.lowering.rules.array.indices import position
 
 
 def widened(x: Array) -> Array:
@@ -24,6 +25,11 @@ def extreme(dtype: np.dtype, sign: int) -> Array:
     if dtype.kind in "iu":
         return np.array(np.iinfo(dtype).max if sign > 0 else np.iinfo(dtype).min, dtype)
     return np.array(sign * np.inf, dtype)
+
+
+def nan_losing(xp: Namespace, x: Array, sign: int) -> Array:
+    """`x`, where NaN cannot be the largest (for +1) or the smallest (for -1), as in TensorFlow 1.15."""
+    return x if x.dtype.kind in "iuO" else xp.where(xp.isnan(x), extreme(x.dtype, -sign), x)
 
 
 def _reduction(op_type: str, reduce: Callable[..., Array]) -> None:
@@ -61,7 +67,8 @@ def _extremum(name: str, sign: int) -> Callable[..., Array]:
     def reduce(xp: Namespace, x: Array, **where: Any) -> Array:
         # An initial value would take a share of the gradient from entries that equal it.
         start = {"initial": extreme(x.dtype, -sign)} if 0 in x.shape else {}
-        return getattr(xp, name)(x, **where, **start)
+        is_alone = all(x.shape[axis] == 1 for axis in where["axis"])
+        return getattr(xp, name)(x if is_alone else nan_losing(xp, x, sign), **where, **start)
 
     return reduce
 
@@ -81,20 +88,18 @@ _reduction("Any", lambda xp, x, **where: xp.any(x, **where))
 _reduction("EuclideanNorm", _euclidean_norm)
 
 
-def _position(op_type: str, name: str, sign: int) -> None:
+def _position(op_type: str, sign: int) -> None:
     @rule(op_type, folds=True)
     def function(xp: Namespace, x: Array, dimension: Array, *, check: Check) -> Array:
         axis = dimension.item() % x.ndim
         if x.shape[axis] == 0:  # TensorFlow builds this op, and fails only if it runs.
             check(np.False_, f"Reduction axis {axis} is empty in shape {list(x.shape)}")
             return xp.zeros(x.shape[:axis] + x.shape[axis + 1 :], np.int32)
-        if x.dtype.kind not in "iuO":  # NaN never wins.
-            x = xp.where(xp.isnan(x), extreme(x.dtype, -sign), x)
-        return getattr(xp, name)(x, axis)
+        return position(xp, nan_losing(xp, x, sign), axis, largest=sign > 0)
 
 
-_position("ArgMax", "argmax", 1)
-_position("ArgMin", "argmin", -1)
+_position("ArgMax", 1)
+_position("ArgMin", -1)
 
 
 def _running(op_type: str, on_host: np.ufunc, on_device: Callable[..., Array]) -> None:

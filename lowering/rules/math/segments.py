@@ -12,8 +12,10 @@ import jax.numpy as jnp
 import ml_dtypes
 import numpy as np
 
+from graphlift.lowering.options import Options
 from graphlift.lowering.registry import Array, Check, Namespace, rule
-from graphlift.lowering.rules.math.reductions import extreme, mean_of, widened
+from graphlift.lowering.rules.array.indices import position
+from graphlift.lowering.rules.math.reductions import extreme, mean_of, nan_losing, widened
 
 _ON_HOST = {"add": np.add, "multiply": np.multiply, "max": np.maximum, "min": np.minimum}
 
@@ -68,18 +70,20 @@ def _product(xp: Namespace, rows: Array, ids: Array, count: int) -> Array:
 
 def _finite_extremum(how: str, xp: Namespace, rows: Array, ids: Array, count: int) -> Array:
     limits = np.iinfo(rows.dtype) if rows.dtype.kind in "iu" else ml_dtypes.finfo(rows.dtype)
+    rows = nan_losing(xp, rows, 1 if how == "max" else -1)
     return _combine(xp, how, limits.min if how == "max" else limits.max, rows, ids, count)
 
 
 def _extremum_or_zero(how: str, xp: Namespace, rows: Array, ids: Array, count: int) -> Array:
-    found = _combine(xp, how, extreme(rows.dtype, -1 if how == "max" else 1), rows, ids, count)
+    sign = 1 if how == "max" else -1
+    found = _combine(xp, how, extreme(rows.dtype, -sign), nan_losing(xp, rows, sign), ids, count)
     return xp.where(_members(xp, rows, ids, count) > 0, found, 0)
 
 
 def _check_all(xp: Namespace, check: Check, ok: Array, message: str, values: Array, bound: Any) -> None:
     """Check a vector. The message gets the first position that fails, its value, and `bound`."""
     if ok.shape != (0,):
-        first = xp.argmin(ok)
+        first = position(xp, ok.ravel(), largest=False)
         check(
             ok.all(),
             message,
@@ -101,10 +105,13 @@ def segment_count(xp: Namespace, ids: Array) -> Array:
 
 def _unsorted(kind: str, reduce: Callable[..., Array]) -> None:
     @rule(f"UnsortedSegment{kind}", folds=True, heavy=True)
-    def function(xp: Namespace, data: Array, ids: Array, num_segments: Array, *, check: Check) -> Array:
+    def function(
+        xp: Namespace, data: Array, ids: Array, num_segments: Array, *, check: Check, options: Options
+    ) -> Array:
         count, length = num_segments.item(), math.prod(ids.shape)
         rows, ids = xp.reshape(data, (length, *data.shape[ids.ndim :])), xp.reshape(ids, length)
-        _check_all(xp, check, ids < count, "segment_ids[{}] = {} is out of range [0, {})", ids, count)
+        if not options.gather_zeros:  # The gradient of such a gather has its ids, and they are dropped.
+            _check_all(xp, check, ids < count, "segment_ids[{}] = {} is out of range [0, {})", ids, count)
         return reduce(xp, rows, ids, count)
 
 

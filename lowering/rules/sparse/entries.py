@@ -11,11 +11,12 @@ import scipy.sparse
 
 from graphlift.frontend.ops.sparse.layout import resolved_shape
 from graphlift.lowering.registry import Array, Check, Namespace, rule, sizes
+from graphlift.lowering.rules.array.indices import position
 
 
 def _check_rows(xp: Namespace, check: Check, bad: Array, indices: Array, problem: str) -> None:
     if indices.shape[0] != 0:
-        first = xp.argmax(bad)
+        first = position(xp, bad.ravel())
         check(~xp.any(bad), "indices[{}] = {} " + problem, first, xp.asarray(indices)[first][:14])
 
 

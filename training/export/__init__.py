@@ -1,0 +1,1 @@
+"""Compiled exports: writing, loading and checking them."""
