@@ -58,7 +58,8 @@ def _better_on_host(owner: Node, block: Block) -> list[Node]:
         counts = all(
             y.static.shape == () and not y.dtype.is_inexact for y in node.op.outputs + node.op.inputs
         )
-        if node.op.type == "TensorArrayWrite" or (counts and folds(node) and on_device.isdisjoint(node.uses)):
+        writes_array = node.op.type in ("TensorArrayWrite", "TensorArrayMark")
+        if writes_array or (counts and folds(node) and on_device.isdisjoint(node.uses)):
             chosen.append(node)
         else:
             on_device.update(node.outputs)

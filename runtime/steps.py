@@ -158,7 +158,7 @@ class DeviceStep:
         if initializing or held:
             return self._split(initializing + [n for n in nodes if not held.isdisjoint(n.uses)], Place.HOST)
         if self.compiles >= COMPILES_BEFORE_SPLITTING and self._varying:
-            if all(folds(node, light=True) for node in self._varying):
+            if all(folds(node, light=not _may_grow(node)) for node in self._varying):
                 return self._split(self._varying, Place.HOST)
             if self.segment.place is Place.DEVICE and len(self._varying) < len(nodes) // 4:
                 return self._split(self._varying, Place.APART)
@@ -211,6 +211,11 @@ class DeviceStep:
 
 
 Step = HostStep | DeviceStep
+
+
+def _may_grow(node: Node) -> bool:
+    """Whether a node, such as the product of a query and a cache, may get a new shape at each turn."""
+    return node.op.region is not None and node.op.region.kind == "loop" and not node.reads
 
 
 def _fingerprint(value: Any) -> Any:

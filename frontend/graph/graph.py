@@ -308,8 +308,12 @@ class Graph:
         self._unfeedable.add(tensor)
 
     def is_feedable(self, tensor: Tensor) -> bool:
-        """Whether `tensor` may be fed."""
-        return tensor not in self._unfeedable and tensor.op.region is None
+        """Whether `tensor` may be fed. None in a loop may, and in a cond only a default placeholder."""
+        op = tensor.op
+        in_branches = (
+            op.type == "PlaceholderWithDefault" and op.region is not None and op.region.is_conditional()
+        )
+        return tensor not in self._unfeedable and (op.region is None or in_branches)
 
     def prevent_fetching(self, op: Operation) -> None:
         """Refuse to fetch `op` or its outputs."""

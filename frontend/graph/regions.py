@@ -49,6 +49,10 @@ class Region:
         self.parameters.append(op.outputs[0])
         return op.outputs[0]
 
+    def is_conditional(self) -> bool:
+        """Whether this region and all around it are branches, so that it runs at most once."""
+        return self.kind == "branch" and (self.parent is None or self.parent.is_conditional())
+
     def writes_variables(self) -> bool:
         """Whether any op in here, at any depth, changes a variable."""
         return any(op.definition.writes or any(r.writes_variables() for r in op.regions) for op in self.ops)

@@ -13,7 +13,7 @@ from graphlift.frontend.ops.array.ordering import transpose
 from graphlift.frontend.ops.array.selection import where
 from graphlift.frontend.ops.array.shaping import rank, zeros_like
 from graphlift.frontend.ops.control.loops import while_loop
-from graphlift.frontend.ops.control.tensor_array import TensorArray
+from graphlift.frontend.ops.control.tensor_array import SequentialArray, TensorArray
 from graphlift.frontend.ops.math import sequences
 from graphlift.frontend.ops.math.elementwise import logical_and, logical_not, logical_or, maximum
 from graphlift.frontend.ops.math.reductions import reduce_all, reduce_max
@@ -73,7 +73,7 @@ def run_over_time(
     count, rows = common_size(flat, 0, "Time steps"), _known(best_effort_input_batch_size(flat))
     sources = [TensorArray(x.dtype.base_dtype, count, element_shape=x.shape[1:]).unstack(x) for x in flat]
     shapes = [TensorShape([rows]).concatenate(static_size(size)) for size in nest.flatten(output_size)]
-    sinks = [TensorArray(_output_dtype(dtype, state), count, element_shape=shape) for shape in shapes]
+    sinks = [SequentialArray(_output_dtype(dtype, state), count, element_shape=shape) for shape in shapes]
     longest = None if lengths is None else maximum(reduce_max(lengths), 1)
     # A TensorArray in the state cannot be masked, and would show the steps after the longest row's end.
     stops_early = longest is not None and any(isinstance(part, TensorArray) for part in nest.flatten(state))

@@ -210,6 +210,8 @@ def case(
         pairs = list(pred_fn_pairs)
     if not all(isinstance(pair, tuple) and len(pair) == 2 and callable(pair[1]) for pair in pairs):
         raise TypeError("Each entry in pred_fn_pairs must be a 2-tuple of a predicate and a callable")
+    if not pairs and default is None:
+        raise ValueError("pred_fn_pairs must not be empty if there is no default")
     with name_scope(name, "case", [pred for pred, _ in pairs]):
         pairs = [(convert_to_tensor(pred, dtypes.bool), function) for pred, function in pairs]
         guards = []
@@ -239,7 +241,9 @@ def switch_case(
     if sorted(functions) != list(range(len(entries))) or not entries:
         raise ValueError("branch indices (keys) must form contiguous range of [0 to the number of branches)")
     with name_scope(name, "switch_case", [branch_index]) as scope:
+        index = convert_to_tensor(branch_index)
+        if not index.dtype.is_integer:
+            raise TypeError(f"branch_index must be an integer, but has type {index.dtype.name}")
         last: Any = default or functions.pop(len(entries) - 1)
-        return case(
-            [(elementwise.equal(branch_index, i), fn) for i, fn in functions.items()], last, name=scope
-        )
+        pairs = [(elementwise.equal(index, i), fn) for i, fn in functions.items()]
+        return case(pairs, last, strict=True, name=scope)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from graphlift.frontend.dtypes import INDEX
 from graphlift.frontend.graph.nodes import Operation, Tensor
 
 # For a counter on the left: which way it must move to end the loop, and whether it may equal the limit.
@@ -35,7 +36,8 @@ def counter_steps(op: Operation) -> dict[int, int]:
     body, steps = op.attrs["body"], {}
     for position, (parameter, result) in enumerate(zip(body.parameters, body.results)):
         update = origin(result).op
-        if parameter.dtype.is_integer and update.type in ("Add", "AddV2", "Sub"):
+        # A narrower counter may well wrap around before it reaches its limit.
+        if parameter.dtype in INDEX and update.type in ("Add", "AddV2", "Sub"):
             x, y = map(origin, update.inputs)
             x, y = (y, x) if y is parameter and update.type != "Sub" else (x, y)
             if x is parameter and y.op.type == "Const" and y.static.shape == () and y.op.attrs["value"]:

@@ -13,7 +13,7 @@ from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.scopes import name_scope
 from graphlift.frontend.ops.array.shaping import shape
 from graphlift.frontend.ops.control.loops import while_loop
-from graphlift.frontend.ops.control.tensor_array import TensorArray
+from graphlift.frontend.ops.control.tensor_array import SequentialArray, TensorArray
 
 
 class _Elements:
@@ -31,7 +31,7 @@ class _Elements:
         firsts = [x.static.shape and x.static.shape[:1] for x in self.tensors]
         (self.static_count,) = shapes.merge(*firsts, problem="elems must have one first size") or (None,)
         self.count = shape(self.tensors[0])[0] if self.static_count is None else self.static_count
-        self._arrays = [TensorArray(x.dtype, self.count).unstack(x) for x in self.tensors]
+        self._arrays = [SequentialArray(x.dtype, self.count).unstack(x) for x in self.tensors]
 
     def row(self, index: Any) -> Any:
         return nest.pack_sequence_as(self._structure, [array.read(index) for array in self._arrays])
@@ -65,7 +65,7 @@ def map_fn(
         types = (
             [x.dtype for x in rows.tensors] if dtype is None else map(dtypes.as_dtype, nest.flatten(dtype))
         )
-        arrays = [TensorArray(t, rows.count, infer_shape=infer_shape) for t in types]
+        arrays = [SequentialArray(t, rows.count, infer_shape=infer_shape) for t in types]
         _, arrays = while_loop(
             lambda i, _: i < rows.count,
             lambda i, arrays: (i + 1, _written(arrays, i, structure, fn(rows.row(i)))),
@@ -90,7 +90,7 @@ def _accumulate(
 
     first = rows.row(place(0)) if initializer is None else nest.map_structure(convert_to_tensor, initializer)
     kept = [] if infer_shape is None else nest.flatten(first)
-    arrays = [TensorArray(x.dtype, rows.count, infer_shape=bool(infer_shape)) for x in kept]
+    arrays = [SequentialArray(x.dtype, rows.count, infer_shape=bool(infer_shape)) for x in kept]
     if arrays and initializer is None:
         arrays = _written(arrays, place(0), first, first)
 

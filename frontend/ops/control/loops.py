@@ -129,7 +129,9 @@ def while_loop(
 
         test, turn, inside = _open("condition", loop_vars, invariants)
         with graph.building(test):
-            go = convert_to_tensor(cond(*inside), dtypes.bool)
+            go = convert_to_tensor(cond(*inside))
+            if not go.dtype.is_bool:
+                raise TypeError(f"The condition of a loop must be a bool, but has type {go.dtype.name}.")
             go.static.scalar("The condition of a loop")
             test.results = [
                 graph.reach(go if maximum_iterations is None else logical_and(turn < maximum_iterations, go))
@@ -166,4 +168,6 @@ def while_loop(
         )
         if type(final) in (list, tuple) and type(returned) in (list, tuple):
             final = type(returned)(final)
-        return final[0] if len(final) == 1 and not return_same_structure else final
+        # As in TensorFlow, a lone variable that is nested stays in its list, unless the turns are limited.
+        is_plain = len(leaves) == 1 and not isinstance(leaves[0], Composite) and not return_same_structure
+        return final[0] if len(final) == 1 and (is_plain or maximum_iterations is not None) else final

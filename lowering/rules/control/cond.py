@@ -12,7 +12,7 @@ import numpy as np
 from graphlift.lowering.evaluation import Uncompilable
 from graphlift.lowering.registry import Array, rule
 from graphlift.lowering.tracing import Effects, Trace, TracedBody, as_arrays, stage
-from graphlift.lowering.values import DEAD
+from graphlift.lowering.values import DEAD, Rows
 
 
 @rule("If")
@@ -26,10 +26,17 @@ def branch(
     effects = Effects(context, [then_branch, else_branch])
     before = effects.pack()
 
+    # TensorArrays with nothing written, which stand for zeros if the other branch writes them.
+    unwritten: dict[int, Rows] = {}
+
     def traced(body: TracedBody) -> tuple[Callable[..., Any], Any]:
         def run() -> Any:
             effects.unpack(before)
-            return as_arrays(body(), body.block), effects.pack()
+            results = body()
+            for i, x in enumerate(results):
+                if isinstance(x, Rows) and x.is_static and unwritten.setdefault(i, x).size == x.size:
+                    results[i] = None
+            return as_arrays(results, body.block), effects.pack()
 
         return stage(run)
 
@@ -37,6 +44,8 @@ def branch(
     if any(a is not None and b is not None and a.shape != b.shape for a, b in zip(first, second)):
         raise Uncompilable("its branches give different shapes")
     specs = [b if a is None else a for a, b in zip(first, second)]
+    if any(specs[i] is not None and specs[i].shape[0] != x.size for i, x in unwritten.items()):
+        raise Uncompilable("its branches give TensorArrays of different sizes")
 
     def padded(run: Callable[..., Any]) -> Callable[[], Any]:
         def function() -> Any:
@@ -50,4 +59,4 @@ def branch(
 
     results, after = jax.lax.cond(pred.reshape(()), padded(run_then), padded(run_else))
     effects.unpack(after, final=True)
-    return [DEAD if x is None else x for x in results]
+    return [unwritten.get(i, DEAD) if x is None else x for i, x in enumerate(results)]

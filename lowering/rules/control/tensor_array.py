@@ -12,9 +12,11 @@ from graphlift.frontend.dtypes import DType
 from graphlift.frontend.tensor_shape import Shape
 from graphlift.lowering.evaluation import Uncompilable
 from graphlift.lowering.registry import Array, Check, Namespace, rule
+from graphlift.lowering.rules.array.indices import position
 from graphlift.lowering.values import DEAD, Opaque, Rows
 
 OUT_OF_RANGE = "Tried to {} index {{}} but array is not resizeable and size is: {}"
+WRITTEN_TWICE = "Could not write to TensorArray index {} because it has already been written to."
 
 
 def length(flow: Any) -> Any:
@@ -28,7 +30,8 @@ def filled(xp: Namespace, flow: Any, element_shape: Any, dtype: Any) -> Array:
     if not isinstance(flow, Opaque):
         return flow
     if element_shape is None or None in element_shape:
-        raise ValueError("The TensorArray has no elements written, and their shape is not fully defined")
+        kind = NotImplementedError if length(flow) == 0 else ValueError
+        raise kind("The TensorArray has no elements written, and their shape is not fully defined")
     return xp.full((length(flow), *element_shape), b"" if dtype == np.object_ else 0, dtype)
 
 
@@ -61,6 +64,18 @@ def read(flow: Any, index: Array, *, element_shape: Shape, T: DType, check: Chec
     return jax.lax.dynamic_index_in_dim(rows, index, keepdims=False, allow_negative_indices=False)
 
 
+@rule("TensorArrayMark")
+def mark(counts: Any, indices: Array, *, check: Check) -> Array:
+    counts, indices = jnp.asarray(filled(jnp, counts, (), np.int32)), jnp.ravel(indices)
+    if counts.size == 0 or indices.size == 0:
+        return counts
+    places = jnp.where(indices < 0, counts.size, indices)  # The write itself reports an index out of range.
+    counts = counts.at[places].add(1, mode="drop")
+    repeated = counts.at[places].get(mode="fill", fill_value=0) > 1
+    check(~repeated.any(), WRITTEN_TWICE, jnp.where(repeated, indices, 0).max())
+    return counts
+
+
 @rule("TensorArrayWrite")
 def write(flow: Any, index: Array, value: Array, *, listed: bool, check: Check) -> Array:
     rows = _writable(flow, value.shape, value.dtype, listed)
@@ -73,10 +88,13 @@ def write(flow: Any, index: Array, value: Array, *, listed: bool, check: Check) 
 @rule("TensorArrayScatter")
 def scatter(flow: Any, indices: Array, value: Array, *, listed: bool, check: Check) -> Array:
     rows = _writable(flow, value.shape[1:], value.dtype, listed)
+    if indices.size == 0:
+        return rows
+    inside = _inside(indices, flow)
     check(
-        jnp.all(_inside(indices, flow)),
+        inside.all(),
         OUT_OF_RANGE.format("write to", length(flow)),
-        jnp.max(indices, initial=0),
+        jnp.take(indices, position(jnp, inside, largest=False)),
     )
     return rows.at[indices].set(value)
 

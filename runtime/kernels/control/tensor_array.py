@@ -8,24 +8,60 @@ import numpy as np
 
 from graphlift.frontend.dtypes import DType
 from graphlift.frontend.tensor_shape import Shape
-from graphlift.lowering.registry import Array, rule
-from graphlift.lowering.rules.control.tensor_array import OUT_OF_RANGE, filled, length, unstacked
+from graphlift.lowering.registry import Array, rule, sizes
+from graphlift.lowering.rules.control.tensor_array import (
+    OUT_OF_RANGE,
+    WRITTEN_TWICE,
+    filled,
+    length,
+    unstacked,
+)
 from graphlift.lowering.values import Opaque, Rows
+
+
+@rule("TensorArrayFit")
+def fit(x: Array, wanted: Array) -> Array:
+    x, leading = np.asarray(x), sizes(np.asarray(wanted))
+    x = x[(*map(slice, leading), ...)]
+    missing = [(0, want - have) for want, have in zip(leading + x.shape[len(leading) :], x.shape)]
+    return np.pad(x, missing) if any(after for _, after in missing) else x
+
+
+class _Elements(Rows):
+    """Rows that know their largest size on each axis, and that an ordinary op sees padded to it."""
+
+    def __init__(self, size: int, entries: dict[int, Any], base: Array, largest: tuple[int, ...]) -> None:
+        super().__init__(size, entries, base)
+        self.largest = largest
+
+    def dense(self) -> Array:
+        return np.stack([fit(piece, self.largest) for piece in _pieces(self)])
 
 
 def _as_rows(flow: Any) -> Rows:
     return flow if isinstance(flow, Rows) else Rows(length(flow), base=np.asarray(flow))
 
 
+def _largest(rows: Rows) -> tuple[int, ...]:
+    return rows.largest if isinstance(rows, _Elements) else () if rows.base is None else rows.base.shape[1:]
+
+
+def _pieces(flow: Any) -> list[np.ndarray]:
+    rows = _as_rows(flow)
+    return [np.asarray(rows[index]) for index in range(rows.size)]
+
+
 def _stacked(flow: Any) -> Any:
     """`flow` as an array, unless nothing is written."""
-    return (
-        flow
-        if isinstance(flow, Opaque) and flow.is_static
-        else flow.dense()
-        if isinstance(flow, Rows)
-        else np.asarray(flow)
-    )
+    if not isinstance(flow, Opaque):
+        return np.asarray(flow)
+    return Rows.dense(flow) if isinstance(flow, Rows) and not flow.is_static else flow
+
+
+@rule("TensorArrayExtent")
+def extent(flow: Any) -> Array:
+    rows = _as_rows(flow)
+    return np.array([rows.size, *_largest(rows)])
 
 
 @rule("HostTensorArrayRead")
@@ -36,18 +72,34 @@ def read(flow: Any, index: Array, *, element_shape: Shape, T: DType) -> Array:
     return filled(np, Rows(1), element_shape, T.numpy)[0, ...] if rows.is_static else rows[int(index)]
 
 
+@rule("TensorArrayGather")
+def gather(flow: Any, indices: Array, *, element_shape: Shape, T: DType) -> Array:
+    chosen = [read(flow, index, element_shape=element_shape, T=T) for index in np.asarray(indices)]
+    return stack(Rows(len(chosen), dict(enumerate(chosen))), element_shape=element_shape, T=T)
+
+
+@rule("HostTensorArrayMark")
+def mark(counts: Any, indices: Array) -> Array:
+    counts = np.array(filled(np, counts, (), np.int32))
+    for index in np.ravel(indices).tolist():
+        if 0 <= index < len(counts):
+            if counts[index]:
+                raise ValueError(WRITTEN_TWICE.format(index))
+            counts[index] = 1
+    return counts
+
+
 @rule("HostTensorArrayWrite")
 def write(flow: Any, index: Array, value: Array, *, dynamic_size: bool) -> Rows:
     rows, position = _as_rows(flow), int(index)
     if position < 0 or (position >= rows.size and not dynamic_size):
         raise ValueError(OUT_OF_RANGE.format("write to", rows.size).format(position))
     if position in rows.entries:
-        raise ValueError(
-            f"Could not write to TensorArray index {position} because it has already been written to."
-        )
+        raise ValueError(WRITTEN_TWICE.format(position))
     entries = rows.entries or {}  # An empty array may be a constant of an executable, and must stay empty.
     entries[position] = value
-    return Rows(max(rows.size, position + 1), entries, rows.base)
+    largest = tuple(map(max, _largest(rows) or value.shape, value.shape))
+    return _Elements(max(rows.size, position + 1), entries, rows.base, largest)
 
 
 @rule("HostTensorArrayScatter")
@@ -59,7 +111,9 @@ def scatter(flow: Any, indices: Array, value: Array, *, dynamic_size: bool) -> A
 
 
 @rule("HostTensorArrayUnstack")
-def unstack(flow: Any, value: Array, *, dynamic_size: bool) -> Array:
+def unstack(flow: Any, value: Array, *, dynamic_size: bool) -> Any:
+    if isinstance(flow, Rows) and flow.entries:
+        return scatter(flow, np.arange(len(value)), value, dynamic_size=dynamic_size)
     return unstacked(np, _stacked(flow), value, dynamic_size)
 
 
@@ -68,24 +122,29 @@ def stack(flow: Any, *, element_shape: Shape, T: DType) -> Array:
     return filled(np, _stacked(flow), element_shape, T.numpy)
 
 
-def _pieces(flow: Any) -> list[np.ndarray]:
-    rows = _as_rows(flow)
-    return [np.asarray(rows[index]) for index in range(rows.size)]
-
-
 @rule("TensorArrayConcat")
-def concat(flow: Any, *, T: DType) -> tuple[Array, Array]:
-    pieces = _pieces(flow)
-    return np.concatenate(pieces or [np.zeros(0, T.numpy)]), np.array([len(piece) for piece in pieces])
+def concat(flow: Any, *, element_shape: Shape, T: DType) -> tuple[Array, Array]:
+    if length(flow) == 0:
+        return filled(np, Rows(0), element_shape and element_shape[1:], T.numpy), np.zeros(0)
+    pieces = [read(flow, index, element_shape=element_shape, T=T) for index in range(length(flow))]
+    return np.concatenate(pieces), np.array([len(piece) for piece in pieces])
 
 
 @rule("TensorArraySplit")
-def split(value: Array, lengths: Array) -> Rows:
+def split(value: Array, lengths: Array) -> Any:
     if np.sum(lengths) != len(value) or np.any(lengths < 0):
         raise ValueError(
             f"Expected sum of lengths to be equal to values.shape[0], but they are {lengths} and {len(value)}"
         )
-    return Rows(len(lengths), dict(zip(range(len(lengths)), np.split(np.asarray(value), np.cumsum(lengths)))))
+    if not lengths.size:
+        return value[:, None]
+    pieces = np.split(value, np.cumsum(lengths[:-1]))
+    return _Elements(len(lengths), dict(enumerate(pieces)), None, (int(lengths.max()), *value.shape[1:]))
+
+
+@rule("TensorArrayJoin")
+def join(padded: Array, lengths: Array) -> Array:
+    return padded[np.arange(padded.shape[1]) < lengths[:, None]]
 
 
 @rule("HostJoinTape")
