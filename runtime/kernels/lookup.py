@@ -102,7 +102,7 @@ def export(table: Table, *, Tkeys: DType, Tvalues: DType) -> tuple[Array, Array]
     return np.array(keys, Tkeys.numpy), np.array(values, Tvalues.numpy).reshape(len(keys), *table.value_shape)
 
 
-def _vocabulary_lines(path: str, limit: int) -> list[bytes]:
+def vocabulary_lines(path: str, limit: int) -> list[bytes]:
     with os_errors(path), open_binary(path) as stream:
         raw = list(itertools.islice(stream, None if limit < 0 else limit))
     if raw[-1:] == [b"\r"]:
@@ -154,7 +154,7 @@ def load_text_file(
     path, separator = as_path(filename.item()), delimiter.encode(errors="surrogateescape")
     if len(separator) != 1:
         raise ValueError("delimiter should be only 1 char")
-    lines = _vocabulary_lines(path, vocab_size)
+    lines = vocabulary_lines(path, vocab_size)
     table.load(
         _column(path, lines, key_index, table.key_dtype, separator),
         _column(path, lines, value_index, table.value_dtype, separator),

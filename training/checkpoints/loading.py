@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -36,7 +37,8 @@ class NewCheckpointReader:
         return {name: DType(tensor.enum) for name, tensor in self._reader.tensors.items()}
 
 
-def _prefix(ckpt_dir_or_file: Path) -> str:
+def checkpoint_prefix(ckpt_dir_or_file: Path) -> str:
+    """The prefix itself, or that of a directory's latest checkpoint."""
     path = as_path(ckpt_dir_or_file)
     prefix = latest_checkpoint(path) if files.isdir(path) else path
     if prefix is None:
@@ -46,7 +48,7 @@ def _prefix(ckpt_dir_or_file: Path) -> str:
 
 def load_checkpoint(ckpt_dir_or_file: Path) -> NewCheckpointReader:
     """A reader of a checkpoint, or of a directory's latest."""
-    return NewCheckpointReader(_prefix(ckpt_dir_or_file))
+    return NewCheckpointReader(checkpoint_prefix(ckpt_dir_or_file))
 
 
 def load_variable(ckpt_dir_or_file: Path, name: str) -> Any:
@@ -81,16 +83,29 @@ def _assignments(key: str, target: Any) -> Iterator[tuple[str, list[Variable]]]:
             yield from _assignments(("" if key == "/" else key) + name.removeprefix(scope), known[name])
 
 
-def _start_from(prefix: str, key: str, variable: Variable) -> None:
-    graph, box = variable.graph, variable._save_slice_info
+@contextlib.contextmanager
+def building_initializer(variable: Variable) -> Iterator[None]:
+    """Within the block, ops are named under the variable, and stand outside any cond or loop."""
+    graph = variable.graph
     with graph.as_default(), graph.building(None), graph.name_scope(f"{variable._shared_name}/"):
+        yield
+
+
+def set_initial_value(variable: Variable, value: Any) -> None:
+    """Replace what the variable's initializer assigns."""
+    value.set_shape(variable.shape)
+    assign = state.Assign(variable._variable, value)
+    variable.initializer, variable.initial_value = getattr(assign, "op", assign), value
+    variable.initializer.annotations["_initializer"] = True
+
+
+def _start_from(prefix: str, key: str, variable: Variable) -> None:
+    box = variable._save_slice_info
+    with building_initializer(variable):
         [value] = RestoreV2(
             prefix, [key], [box.spec if box else ""], dtypes=[variable.dtype], name="checkpoint_initializer"
         )
-        value.set_shape(variable.shape)
-        assign = state.Assign(variable._variable, value)
-    variable.initializer, variable.initial_value = getattr(assign, "op", assign), value
-    variable.initializer.annotations["_initializer"] = True
+        set_initial_value(variable, value)
 
 
 def init_from_checkpoint(ckpt_dir_or_file: Path, assignment_map: Mapping[str, Any]) -> None:
@@ -98,7 +113,7 @@ def init_from_checkpoint(ckpt_dir_or_file: Path, assignment_map: Mapping[str, An
 
     The map takes a key to a variable, its name or its parts; or a scope (`old/`, or `/`) to a scope (`new/`).
     """
-    prefix = _prefix(ckpt_dir_or_file)
+    prefix = checkpoint_prefix(ckpt_dir_or_file)
     shapes = NewCheckpointReader(prefix).get_variable_to_shape_map()
     pairs = [
         (key, part)

@@ -1,0 +1,1 @@
+"""Estimator: training, evaluation, prediction and export from one model function."""

@@ -1,0 +1,452 @@
+"""Estimator: builds a new graph from a model function for each training, evaluation, prediction or export."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import copy
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Self
+
+from graphlift.formats import files
+from graphlift.formats.file_systems import as_path
+from graphlift.frontend import logs
+from graphlift.frontend.data.dataset import Dataset
+from graphlift.frontend.data.iterators import make_initializable_iterator
+from graphlift.frontend.graph.graph import Graph
+from graphlift.frontend.graph.keys import GraphKeys
+from graphlift.frontend.graph.scopes import get_default_graph
+from graphlift.frontend.inspection import fn_args
+from graphlift.frontend.ops import summary
+from graphlift.frontend.optimizers.global_step import create_global_step, get_global_step
+from graphlift.runtime.session import Session
+from graphlift.training.checkpoints import loading
+from graphlift.training.checkpoints.directory import latest_checkpoint
+from graphlift.training.checkpoints.saver import Saver
+from graphlift.training.checkpoints.warm_start import warm_start
+from graphlift.training.estimator import exporting, results
+from graphlift.training.estimator.config import RunConfig
+from graphlift.training.estimator.spec import EstimatorSpec, ModeKeys
+from graphlift.training.monitoring.creation import ChiefSessionCreator
+from graphlift.training.monitoring.evaluation import evaluate_once
+from graphlift.training.monitoring.hooks import (
+    LoggingTensorHook,
+    NanTensorHook,
+    StopAfterNEvalsHook,
+    StopAtStepHook,
+)
+from graphlift.training.monitoring.protocol import SessionRunHook, checked_hooks
+from graphlift.training.monitoring.recording import CheckpointSaverHook, CheckpointSaverListener
+from graphlift.training.monitoring.scaffold import Scaffold
+from graphlift.training.monitoring.session import MonitoredSession, MonitoredTrainingSession
+
+Hooks = Sequence[SessionRunHook] | None
+_WARM_START_FIELDS = (
+    "ckpt_to_initialize_from vars_to_warm_start var_name_to_vocab_info var_name_to_prev_var_name"
+)
+
+
+class WarmStartSettings(collections.namedtuple("WarmStartSettings", _WARM_START_FIELDS)):  # type: ignore[misc]
+    """The arguments of `tf.train.warm_start`, for an Estimator that has no checkpoint of its own yet."""
+
+    def __new__(
+        cls,
+        ckpt_to_initialize_from: Any,
+        vars_to_warm_start: Any = ".*",
+        var_name_to_vocab_info: Any = None,
+        var_name_to_prev_var_name: Any = None,
+    ) -> Self:
+        if not ckpt_to_initialize_from:
+            raise ValueError("`ckpt_to_initialize_from` MUST be set in WarmStartSettings")
+        maps = var_name_to_vocab_info or {}, var_name_to_prev_var_name or {}
+        return super().__new__(cls, ckpt_to_initialize_from, vars_to_warm_start, *maps)
+
+
+def _as_warm_start(source: Any) -> WarmStartSettings | None:
+    if isinstance(source, WarmStartSettings | None):
+        return source
+    if not isinstance(source, str | bytes | os.PathLike):
+        raise ValueError(
+            f"warm_start_from must be a string or a WarmStartSettings, instead got {type(source)}"
+        )
+    exported = os.path.join(as_path(source), "variables", "variables")
+    return WarmStartSettings(exported if files.exists(f"{exported}.index") else as_path(source))
+
+
+def _verify_model_fn_args(model_fn: Any, params: Any) -> None:
+    names = set(fn_args(model_fn))
+    if "features" not in names:
+        raise ValueError(f"model_fn ({model_fn}) must include features argument.")
+    if params is not None and "params" not in names:
+        raise ValueError(
+            f"model_fn ({model_fn}) does not include params argument, "
+            f"but params ({params}) is passed to Estimator."
+        )
+    if unknown := sorted(names - {"features", "labels", "mode", "params", "config", "self"}):
+        raise ValueError(f"model_fn ({model_fn}) has following not expected args: {unknown}")
+
+
+def call_with_wanted(function: Callable[..., Any], **offered: Any) -> Any:
+    """Call `function` with those of the offered arguments that it names."""
+    names = fn_args(function)
+    return function(**{name: value for name, value in offered.items() if name in names})
+
+
+def call_model(model_fn: Any, features: Any, labels: Any, **offered: Any) -> Any:
+    """Call a model function with the arguments that it names. Labels that it would drop are an error."""
+    if labels is not None and "labels" not in fn_args(model_fn):
+        raise ValueError("model_fn does not take labels, but input_fn returns labels.")
+    return call_with_wanted(model_fn, features=features, labels=labels, **offered)
+
+
+def _check_positive(name: str, count: int | None) -> None:
+    if count is not None and count <= 0:
+        raise ValueError(f"Must specify {name} > 0, given: {count}")
+
+
+class _DatasetInitializerHook(SessionRunHook):
+    def __init__(self, iterator: Any) -> None:
+        self._initializer = iterator.initializer
+
+    def after_create_session(self, session: Any, coord: Any) -> None:
+        session.run(self._initializer)
+
+
+class Estimator:
+    """Runs `model_fn(features, labels, mode, params, config)`, and keeps its variables in `model_dir`."""
+
+    _export_tag_sets: Sequence[Sequence[str]] = (("serve",),)
+
+    def __init__(
+        self,
+        model_fn: Any,
+        model_dir: Any = None,
+        config: RunConfig | None = None,
+        params: Any = None,
+        warm_start_from: Any = None,
+    ) -> None:
+        if model_fn is None:
+            raise ValueError("model_fn must be provided to Estimator.")
+        _verify_model_fn_args(model_fn, params)
+        if config is None:
+            logs.info("Using default config.")
+            config = RunConfig()
+        if not isinstance(config, RunConfig):
+            raise ValueError(f"config must be an instance of `RunConfig`, but provided {config}.")
+        model_dir = config.model_dir if model_dir is None else as_path(model_dir)
+        if config.model_dir not in (None, model_dir):
+            raise ValueError(
+                "`model_dir` are set both in constructor and `RunConfig`, but with different values: "
+                f"'{model_dir}' and '{config.model_dir}'"
+            )
+        if model_dir is None:
+            model_dir = tempfile.mkdtemp()
+            logs.warning("Using temporary folder as model directory: %s", model_dir)
+        self._config, self._model_dir = config.replace(model_dir=model_dir), model_dir
+        logs.info("Using config: %s", str(vars(self._config)))
+        self._model_fn, self._params = model_fn, copy.deepcopy(params or {})
+        self._warm_start_settings = _as_warm_start(warm_start_from)
+
+    @property
+    def model_dir(self) -> str:
+        return self._model_dir
+
+    @property
+    def config(self) -> RunConfig:
+        return copy.copy(self._config)
+
+    @property
+    def params(self) -> Any:
+        return copy.deepcopy(self._params)
+
+    @property
+    def model_fn(self) -> Callable[..., EstimatorSpec]:
+        """The model function with its `params` bound: it takes features, labels, mode and config."""
+        return lambda features, labels, mode, config: self._call_model_fn(features, labels, mode, config)
+
+    def latest_checkpoint(self) -> str | None:
+        """The prefix of the latest checkpoint, or None."""
+        return latest_checkpoint(self._model_dir)
+
+    def _trained(self) -> str:
+        if (prefix := self.latest_checkpoint()) is None:
+            raise ValueError(f"Could not find trained model in model_dir: {self._model_dir}.")
+        return prefix
+
+    def get_variable_names(self) -> list[str]:
+        """The keys of the latest checkpoint."""
+        return [name for name, _ in loading.list_variables(self._trained())]
+
+    def get_variable_value(self, name: str) -> Any:
+        """A value from the latest checkpoint."""
+        return loading.load_variable(self._trained(), name)
+
+    def eval_dir(self, name: str | None = None) -> str:
+        """Where the evaluations of this name are recorded."""
+        return os.path.join(self._model_dir, f"eval_{name}" if name else "eval")
+
+    # Building. Subclasses in the wild override these under TensorFlow's names.
+
+    def _create_global_step(self, graph: Graph) -> Any:
+        return create_global_step(graph)
+
+    def _call_input_fn(self, input_fn: Any, mode: str) -> Any:
+        with get_default_graph().device("/cpu:0"):
+            return call_with_wanted(input_fn, mode=mode, params=self.params, config=self.config)
+
+    def _call_model_fn(self, features: Any, labels: Any, mode: str, config: RunConfig) -> EstimatorSpec:
+        logs.info("Calling model_fn.")
+        spec = call_model(self._model_fn, features, labels, mode=mode, params=self.params, config=config)
+        logs.info("Done calling model_fn.")
+        if not isinstance(spec, EstimatorSpec):
+            raise ValueError("model_fn should return an EstimatorSpec.")
+        return spec
+
+    @contextlib.contextmanager
+    def _new_graph(self) -> Iterator[Graph]:
+        graph, device_fn = Graph(), self._config.device_fn
+        graph.seed = self._config.tf_random_seed
+        with graph.as_default(), graph.device(device_fn) if device_fn else contextlib.nullcontext():
+            self._create_global_step(graph)
+            yield graph
+
+    def _build(self, input_fn: Any, mode: str) -> tuple[EstimatorSpec, list[SessionRunHook]]:
+        """The model over its input, and the hooks that start the input."""
+        given = self._call_input_fn(input_fn, mode)
+        hooks: list[SessionRunHook] = []
+        if isinstance(given, Dataset):
+            iterator = make_initializable_iterator(given)
+            given, hooks = iterator.get_next(), [_DatasetInitializerHook(iterator)]
+        if isinstance(given, list | tuple) and len(given) != 2:
+            raise ValueError("input_fn should return (features, labels) as a len 2 tuple.")
+        features, labels = given if isinstance(given, list | tuple) else (given, None)
+        labels = None if mode == ModeKeys.PREDICT else labels
+        return self._call_model_fn(features, labels, mode, self.config), hooks
+
+    def _warm_start(self) -> None:
+        if self._warm_start_settings:
+            logs.info("Warm-starting with WarmStartSettings: %s", str(self._warm_start_settings))
+            warm_start(*self._warm_start_settings)
+
+    def _build_restored(
+        self, input_fn: Any, mode: str, checkpoint_path: Any
+    ) -> tuple[EstimatorSpec, list[SessionRunHook], str | None]:
+        """As `_build`, and also the checkpoint to restore, if there is one."""
+        prefix = as_path(checkpoint_path) if checkpoint_path else self.latest_checkpoint()
+        spec, hooks = self._build(input_fn, mode)
+        if prefix is None:
+            message = "Could not find trained model in model_dir: %s, running initialization to %s."
+            logs.info(message, self._model_dir, "evaluate" if mode == ModeKeys.EVAL else "predict")
+            self._warm_start()
+        return spec, hooks, prefix
+
+    # Training
+
+    def train(
+        self,
+        input_fn: Any,
+        hooks: Hooks = None,
+        steps: int | None = None,
+        max_steps: int | None = None,
+        saving_listeners: Sequence[CheckpointSaverListener] | None = None,
+    ) -> Self:
+        """Train for `steps` more steps, or up to the global step `max_steps`, or until the input ends."""
+        config = self._config
+        if config.num_worker_replicas > 1 or config.num_ps_replicas or not config.is_chief:
+            raise NotImplementedError(
+                f"graphlift trains in one process, but TF_CONFIG makes this the task {config.task_type} "
+                f"{config.task_id} of {config.cluster_spec}. Unset TF_CONFIG."
+            )
+        if steps is not None and max_steps is not None:
+            raise ValueError("Can not provide both steps and max_steps.")
+        _check_positive("steps", steps)
+        _check_positive("max_steps", max_steps)
+        hooks, listeners = list(checked_hooks(hooks)), list(saving_listeners or ())
+        if not all(isinstance(listener, CheckpointSaverListener) for listener in listeners):
+            raise TypeError(f"saving_listeners must be a list of CheckpointSaverListener, given: {listeners}")
+        if max_steps is not None and max_steps <= _load_global_step_from_checkpoint_dir(self._model_dir):
+            logs.info("Skipping training since max_steps has already saved.")
+            return self
+        if steps or max_steps:
+            hooks.append(StopAtStepHook(steps, max_steps))
+        with self._new_graph():
+            spec, input_hooks = self._build(input_fn, ModeKeys.TRAIN)
+            self._warm_start()
+            loss = None
+            with self._training_session(spec, [*input_hooks, *hooks], listeners) as session:
+                while not session.should_stop():
+                    _, loss = session.run([spec.train_op, spec.loss])
+        if loss is None:
+            logs.warning("Training with estimator made no steps. Perhaps input is empty or misspecified.")
+        logs.info("Loss for final step: %s.", loss)
+        return self
+
+    def _training_session(
+        self, spec: EstimatorSpec, hooks: list[SessionRunHook], listeners: list[CheckpointSaverListener]
+    ) -> MonitoredSession:
+        graph, config = get_default_graph(), self._config
+        if all(entry.op.name != "loss" for entry in graph.get_collection(GraphKeys.SUMMARIES)):
+            summary.scalar("loss", spec.loss)
+        graph.add_to_collection(GraphKeys.LOSSES, spec.loss)
+        hooks = [*hooks, NanTensorHook(spec.loss)]
+        if config.log_step_count_steps is not None:
+            logged = {"loss": spec.loss, "step": get_global_step()}
+            hooks.append(LoggingTensorHook(logged, every_n_iter=config.log_step_count_steps))
+        hooks += spec.training_hooks
+        if not (spec.scaffold.saver or graph.get_collection(GraphKeys.SAVERS)):
+            saver = Saver(
+                sharded=True,
+                max_to_keep=config.keep_checkpoint_max,
+                keep_checkpoint_every_n_hours=config.keep_checkpoint_every_n_hours,
+                defer_build=True,
+                save_relative_paths=True,
+            )
+            graph.add_to_collection(GraphKeys.SAVERS, saver)
+        chief_hooks = list(spec.training_chief_hooks)
+        savers = [hook for hook in [*hooks, *chief_hooks] if isinstance(hook, CheckpointSaverHook)]
+        secs, steps = config.save_checkpoints_secs or None, config.save_checkpoints_steps or None
+        if not savers and (secs or steps):
+            savers.append(CheckpointSaverHook(self._model_dir, secs, steps, scaffold=spec.scaffold))
+            chief_hooks.insert(0, savers[0])
+        if listeners and not savers:
+            raise ValueError(
+                "There should be a CheckpointSaverHook to use saving_listeners. Please set one of the "
+                "RunConfig.save_checkpoints_steps or RunConfig.save_checkpoints_secs."
+            )
+        for listener in listeners:
+            if listener not in savers[0]._listeners:
+                savers[0]._listeners.append(listener)
+        return MonitoredTrainingSession(
+            config.master,
+            checkpoint_dir=self._model_dir,
+            scaffold=spec.scaffold,
+            hooks=hooks,
+            chief_only_hooks=chief_hooks,
+            save_checkpoint_secs=0,
+            save_summaries_steps=config.save_summary_steps,
+            config=config.session_config,
+            log_step_count_steps=config.log_step_count_steps,
+        )
+
+    # Using the trained model
+
+    def evaluate(
+        self,
+        input_fn: Any,
+        steps: int | None = None,
+        hooks: Hooks = None,
+        checkpoint_path: Any = None,
+        name: str | None = None,
+    ) -> dict[str, Any]:
+        """The metrics over `steps` batches or all the input, with `global_step` and the mean `loss`."""
+        with self._new_graph():
+            spec, input_hooks, prefix = self._build_restored(input_fn, ModeKeys.EVAL, checkpoint_path)
+            hooks = [*input_hooks, *checked_hooks(hooks)]
+            return self._evaluate(spec, spec.scaffold, hooks, steps, prefix, name)
+
+    def _evaluate(
+        self,
+        spec: EstimatorSpec,
+        scaffold: Scaffold,
+        hooks: list[SessionRunHook],
+        steps: int | None,
+        prefix: str | None,
+        name: str | None,
+    ) -> dict[str, Any]:
+        _check_positive("steps", steps)
+        update, values = results.metric_ops(spec)
+        hooks = [*hooks, *([StopAfterNEvalsHook(steps)] if steps else []), *spec.evaluation_hooks]
+        config = self._config
+        found = evaluate_once(
+            prefix,
+            config.evaluation_master,
+            scaffold,
+            update,
+            None,
+            values,
+            None,
+            hooks,
+            config.session_config,
+        )
+        results.record(self.eval_dir(name), found, prefix)
+        return found
+
+    def predict(
+        self,
+        input_fn: Any,
+        predict_keys: Any = None,
+        hooks: Hooks = None,
+        checkpoint_path: Any = None,
+        yield_single_examples: bool = True,
+    ) -> Iterator[Any]:
+        """The predictions for each example, or for each batch, until the input ends."""
+        with self._new_graph() as graph:
+            spec, input_hooks, prefix = self._build_restored(input_fn, ModeKeys.PREDICT, checkpoint_path)
+            predictions = results.selected(spec.predictions, predict_keys)
+            config = self._config
+            creator = ChiefSessionCreator(spec.scaffold, config.master, config.session_config, None, prefix)
+            session = MonitoredSession(creator, [*input_hooks, *checked_hooks(hooks), *spec.prediction_hooks])
+        with session:
+            while not session.should_stop():
+                with graph.as_default():  # Not across a yield, or the caller's ops would land in this graph.
+                    batch = session.run(predictions)
+                yield from results.examples(batch) if yield_single_examples else [batch]
+
+    def export_saved_model(
+        self,
+        export_dir_base: Any,
+        serving_input_receiver_fn: Any,
+        assets_extra: Any = None,
+        as_text: bool = False,
+        checkpoint_path: Any = None,
+        experimental_mode: str = ModeKeys.PREDICT,
+    ) -> bytes:
+        """Export the predictions to a new, numbered directory under `export_dir_base`, and give its path."""
+        if experimental_mode != ModeKeys.PREDICT:
+            raise NotImplementedError(
+                f"graphlift exports the PREDICT mode only, and not {experimental_mode!r}."
+            )
+        arguments = export_dir_base, serving_input_receiver_fn, assets_extra, as_text, checkpoint_path
+        return Estimator.export_savedmodel(self, *arguments, strip_default_attrs=True)
+
+    def export_savedmodel(
+        self,
+        export_dir_base: Any,
+        serving_input_receiver_fn: Any,
+        assets_extra: Any = None,
+        as_text: bool = False,
+        checkpoint_path: Any = None,
+        strip_default_attrs: bool = False,
+    ) -> bytes:
+        """The older form of `export_saved_model`."""
+        if serving_input_receiver_fn is None:
+            raise ValueError("An input_receiver_fn must be defined.")
+        prefix = checkpoint_path or self.latest_checkpoint()
+        if not prefix and not self._warm_start_settings:
+            raise ValueError(f"Couldn't find trained model at {self._model_dir}.")
+        prefix = prefix or loading.checkpoint_prefix(self._warm_start_settings[0])  # type: ignore[index]
+        with self._new_graph():
+            receiver = serving_input_receiver_fn()
+            spec = self._call_model_fn(receiver.features, None, ModeKeys.PREDICT, self.config)
+            with Session(config=self._config.session_config) as session:
+                return exporting.export(
+                    as_path(export_dir_base),
+                    session,
+                    receiver,
+                    spec,
+                    as_path(prefix),
+                    tag_sets=self._export_tag_sets,
+                    assets_extra=assets_extra,
+                    as_text=as_text,
+                    strip_default_attrs=strip_default_attrs,
+                )
+
+
+def _load_global_step_from_checkpoint_dir(checkpoint_dir: Any) -> Any:
+    prefix = latest_checkpoint(checkpoint_dir)
+    reader = prefix and loading.NewCheckpointReader(prefix)
+    return (
+        reader.get_tensor(GraphKeys.GLOBAL_STEP) if reader and reader.has_tensor(GraphKeys.GLOBAL_STEP) else 0
+    )

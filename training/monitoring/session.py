@@ -1,0 +1,302 @@
+"""MonitoredSession: a session with hooks, queue runners, and recovery from an aborted run."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tensorboard.compat.proto.config_pb2 import RunMetadata, RunOptions
+
+from graphlift.formats import errors
+from graphlift.frontend import logs
+from graphlift.frontend.graph.scopes import get_default_graph
+from graphlift.frontend.inspection import fn_args
+from graphlift.runtime.exchange import structure_key
+from graphlift.runtime.session import MAX_PLANS
+from graphlift.training.coordinator import Coordinator
+from graphlift.training.monitoring.creation import ChiefSessionCreator, SessionCreator, WorkerSessionCreator
+from graphlift.training.monitoring.fetching import Step
+from graphlift.training.monitoring.protocol import (
+    SessionRunArgs,
+    SessionRunContext,
+    SessionRunHook,
+    SessionRunValues,
+)
+from graphlift.training.monitoring.recording import CheckpointSaverHook, StepCounterHook, SummarySaverHook
+from graphlift.training.monitoring.scaffold import Scaffold
+from graphlift.training.queue_runner import start_queue_runners
+
+USE_DEFAULT: Any = object()
+_RECOVERABLE = (errors.AbortedError, errors.UnavailableError)
+
+
+def _joined_feeds(feeds: Any, added: Any, problem: str) -> Any:
+    if not feeds or not added:
+        return feeds or added
+    if both := [key for key in added if key in feeds]:
+        raise RuntimeError(f"{problem} Conflict(s): {both}")
+    return {**feeds, **added}
+
+
+class _Wrapper:
+    """Programs reach the raw session of a MonitoredSession as `sess._sess._sess._sess._sess`."""
+
+    def __init__(self, inner: Any) -> None:
+        self._sess = inner
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self).get("_sess"), name)
+
+
+class _Hooked:
+    """One raw session, with its hooks and its threads."""
+
+    def __init__(self, creator: SessionCreator, hooks: Sequence[SessionRunHook], grace_secs: float) -> None:
+        self._hooks, self._grace_secs = hooks, grace_secs
+        self._steps: dict[Any, Step] = {}
+        self._stop_requested = False
+        self._sess = self.tf_sess = creator.create_session()
+        self.coord = Coordinator(clean_stop_exception_types=[])
+        try:
+            start_queue_runners(self._sess, self.coord)
+            for hook in hooks:
+                hook.after_create_session(self._sess, self.coord)
+        except BaseException:
+            self.close(quietly=True)
+            raise
+
+    def should_stop(self) -> bool:
+        self.coord.raise_requested_exception()
+        return self._stop_requested or self.coord.should_stop()
+
+    def run(self, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None) -> Any:
+        if self._stop_requested:
+            raise RuntimeError("Run called even after should_stop requested.")
+        context = SessionRunContext(SessionRunArgs(fetches, feed_dict), self._sess)
+        options = RunOptions() if options is None else options
+        run_metadata = RunMetadata() if run_metadata is None else run_metadata
+        requested, feeds = {}, None
+        for index, hook in enumerate(self._hooks):
+            if (request := hook.before_run(context)) is None:
+                continue
+            if request.fetches is not None:
+                requested[index] = request.fetches
+            feeds = _joined_feeds(feeds, request.feed_dict, "Same tensor is fed by two hooks.")
+            if request.options:
+                for field in ("trace_level", "timeout_in_ms"):
+                    setattr(options, field, max(getattr(options, field), getattr(request.options, field)))
+        feeds = _joined_feeds(feed_dict, feeds, "Same tensor is fed by a SessionRunHook and user.")
+        try:
+            results, values = self._step(fetches, tuple(feeds or ())).run(
+                self._sess,
+                fetches,
+                list(requested.values()),
+                feeds,
+                options=options,
+                run_metadata=run_metadata,
+            )
+        except Exception:
+            # A thread that fails closes its queue, and its error says more than the end of input does.
+            self.coord.raise_requested_exception()
+            raise
+        by_hook = dict(zip(requested, values))
+        for index, hook in enumerate(self._hooks):
+            hook.after_run(context, SessionRunValues(by_hook.get(index), options, run_metadata))
+        self._stop_requested |= context.stop_requested
+        return results
+
+    def _step(self, fetches: Any, feed_keys: tuple[Any, ...]) -> Step:
+        key = structure_key(fetches), feed_keys
+        if (step := self._steps.get(key)) is None:
+            if len(self._steps) >= MAX_PLANS:
+                self._steps.clear()
+            step = self._steps[key] = Step(self._sess.graph, fetches, feed_keys)
+        return step
+
+    def close(self, quietly: bool = False) -> None:
+        """Stop the threads and close the session. Raises a thread's error, unless `quietly`."""
+        with contextlib.closing(self._sess), contextlib.suppress(*[Exception] * quietly):
+            self.coord.request_stop()
+            self.coord.join(stop_grace_period_secs=self._grace_secs, ignore_live_threads=True)
+
+
+class MonitoredSession:
+    """Runs with `hooks`. As a context manager, it takes the end of input for the normal end of its block.
+
+    After an AbortedError or an UnavailableError it makes a new session, and runs again.
+    """
+
+    _recovers = True
+
+    class StepContext:
+        """What a function that is passed to `run_step_fn` gets. `session` runs without the hooks."""
+
+        def __init__(self, session: Any, run_with_hooks_fn: Callable[..., Any]) -> None:
+            self.session, self.run_with_hooks = session, run_with_hooks_fn
+
+        def request_stop(self) -> None:
+            """Leave the `with` block of the monitored session."""
+            raise StopIteration("step_fn has requested the iterations to stop.")
+
+    def __init__(
+        self,
+        session_creator: SessionCreator | None = None,
+        hooks: Sequence[SessionRunHook] | None = None,
+        stop_grace_period_secs: float = 120,
+    ) -> None:
+        self._graph = get_default_graph()
+        self._graph_was_finalized = self._graph.finalized
+        self._creator, self._hooks = session_creator or ChiefSessionCreator(), list(hooks or ())
+        self._stop_grace_period_secs = stop_grace_period_secs
+        self._coordinated_creator: _Hooked | None = None
+        for hook in self._hooks:
+            hook.begin()
+        self._attempt(lambda hooked: None, opening=True)
+
+    @property
+    def _sess(self) -> Any:
+        inner = _Wrapper(self._coordinated_creator)
+        return self._coordinated_creator and (_Wrapper(inner) if self._recovers else inner)
+
+    def _tf_sess(self) -> Any:
+        return self._coordinated_creator and self._coordinated_creator.tf_sess
+
+    @property
+    def graph(self) -> Any:
+        """The session's graph; None once it is closed."""
+        return self._coordinated_creator and self._tf_sess().graph
+
+    def _attempt(self, action: Callable[[_Hooked], Any], opening: bool = False) -> Any:
+        if self._coordinated_creator is None and not opening:
+            raise RuntimeError("Attempted to use a closed Session.")
+        while True:
+            try:
+                if self._coordinated_creator is None:
+                    with self._graph.as_default():
+                        self._coordinated_creator = _Hooked(
+                            self._creator, self._hooks, self._stop_grace_period_secs
+                        )
+                return action(self._coordinated_creator)
+            except _RECOVERABLE as error:
+                if not self._recovers:
+                    raise
+                logs.info("An error was raised, so a new session will be created. Error: %s", error)
+                failed, self._coordinated_creator = self._coordinated_creator, None
+                if failed:
+                    failed.close(quietly=True)
+
+    def run(self, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None) -> Any:
+        """`Session.run`, with the hooks called before and after."""
+        return self._attempt(lambda hooked: hooked.run(fetches, feed_dict, options, run_metadata))
+
+    def run_step_fn(self, step_fn: Callable[[StepContext], Any]) -> Any:
+        """Call `step_fn(step_context)`. Recovery repeats the whole of it."""
+        if fn_args(step_fn) not in (("step_context",), ("self", "step_context")):
+            raise ValueError(
+                f"`step_fn` may either have one `step_context` argument, or `self` and `step_context` "
+                f"arguments if it's an instance method. Got {fn_args(step_fn)} instead."
+            )
+        return self._attempt(lambda hooked: step_fn(self.StepContext(hooked.tf_sess, hooked.run)))
+
+    def should_stop(self) -> bool:
+        """Whether a hook or a thread has asked to stop, or the session is closed."""
+        return self._coordinated_creator is None or self._attempt(_Hooked.should_stop)
+
+    def close(self) -> None:
+        """Call the hooks' `end`, stop the threads, and close the session."""
+        self._close(normally=True)
+
+    def _close(self, normally: bool) -> None:
+        hooked = self._coordinated_creator
+        if hooked is None:
+            raise RuntimeError("Session is already closed.")
+        try:
+            for hook in self._hooks if normally else ():
+                hook.end(hooked.tf_sess)
+        finally:
+            self._coordinated_creator = None
+            if not self._graph_was_finalized:
+                self._graph._unsafe_unfinalize()
+            hooked.close()
+
+    def __enter__(self) -> Any:
+        return self
+
+    def __exit__(self, exception_type: Any, *_: object) -> bool:
+        normally = exception_type in (None, errors.OutOfRangeError, StopIteration)
+        self._close(normally)
+        return normally
+
+
+class SingularMonitoredSession(MonitoredSession):
+    """A MonitoredSession that never recovers, and so can give out its one raw session."""
+
+    _recovers = False
+
+    def __init__(
+        self,
+        hooks: Sequence[SessionRunHook] | None = None,
+        scaffold: Scaffold | None = None,
+        master: str = "",
+        config: Any = None,
+        checkpoint_dir: Any = None,
+        stop_grace_period_secs: float = 120,
+        checkpoint_filename_with_path: Any = None,
+    ) -> None:
+        creator = ChiefSessionCreator(scaffold, master, config, checkpoint_dir, checkpoint_filename_with_path)
+        super().__init__(creator, hooks, stop_grace_period_secs)
+
+    def raw_session(self) -> Any:
+        """The Session, whose runs the hooks do not see."""
+        return self._tf_sess()
+
+
+def _period(steps: Any, secs: Any, default: tuple[Any, Any]) -> tuple[Any, Any]:
+    """(steps, seconds), of which one that is given turns off the default of the other."""
+    if steps is USE_DEFAULT and secs is USE_DEFAULT:
+        return default
+    return None if steps is USE_DEFAULT else steps, None if secs is USE_DEFAULT else secs
+
+
+def _is_on(*periods: Any) -> bool:
+    return any(period and period > 0 for period in periods)
+
+
+def MonitoredTrainingSession(
+    master: str = "",
+    is_chief: bool = True,
+    checkpoint_dir: Any = None,
+    scaffold: Scaffold | None = None,
+    hooks: Sequence[SessionRunHook] | None = None,
+    chief_only_hooks: Sequence[SessionRunHook] | None = None,
+    save_checkpoint_secs: Any = USE_DEFAULT,
+    save_summaries_steps: Any = USE_DEFAULT,
+    save_summaries_secs: Any = USE_DEFAULT,
+    config: Any = None,
+    stop_grace_period_secs: float = 120,
+    log_step_count_steps: int | None = 100,
+    max_wait_secs: float = 7200,
+    save_checkpoint_steps: Any = USE_DEFAULT,
+    summary_dir: Any = None,
+) -> MonitoredSession:
+    """A MonitoredSession that resumes from `checkpoint_dir`, and writes checkpoints and summaries there.
+
+    By default it saves every 600 seconds, and summarizes every 100 steps.
+    """
+    scaffold = scaffold or Scaffold()
+    if not is_chief:
+        worker = WorkerSessionCreator(scaffold, master, config, max_wait_secs)
+        return MonitoredSession(worker, hooks, stop_grace_period_secs)
+    own = list(chief_only_hooks or ())
+    if summary_dir := summary_dir or checkpoint_dir:
+        if _is_on(log_step_count_steps):
+            own.append(StepCounterHook(log_step_count_steps, output_dir=summary_dir))
+        steps, secs = _period(save_summaries_steps, save_summaries_secs, (100, None))
+        if _is_on(steps, secs):
+            own.append(SummarySaverHook(steps, secs, summary_dir, scaffold=scaffold))
+    steps, secs = _period(save_checkpoint_steps, save_checkpoint_secs, (None, 600))
+    if checkpoint_dir and _is_on(steps, secs):
+        own.append(CheckpointSaverHook(checkpoint_dir, secs, steps, scaffold=scaffold))
+    chief = ChiefSessionCreator(scaffold, master, config, checkpoint_dir)
+    return MonitoredSession(chief, [*own, *(hooks or ())], stop_grace_period_secs)
