@@ -14,7 +14,7 @@ from graphlift.frontend.graph.shapes import describe
 from graphlift.frontend.ops.array.selection import by_rows
 from graphlift.lowering.options import Options
 from graphlift.lowering.registry import Array, Check, Namespace, rule, sizes
-from graphlift.lowering.rules.array.indices import check_each, coordinates_within, within, zero
+from graphlift.lowering.rules.array.indices import check_each, coordinates_within, narrowed, within, zero
 
 _WAY_OUT = ". On a GPU TensorFlow gives zeros for such an index, and so does `graphlift run --gather-zeros`."
 
@@ -47,7 +47,7 @@ def gather(
         )
         result = xp.take_along_axis(params, places, along).reshape(shape)
     else:
-        result = xp.take(params, indices, along, mode="clip")
+        result = xp.take(params, narrowed(indices, limit), along, mode="clip")
     if not options.gather_zeros:
         return result
     return xp.where(by_rows(valid.reshape((*batch, *between, *picks)), len(shape)), result, zero(Tparams))

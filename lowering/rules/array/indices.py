@@ -27,15 +27,21 @@ def coordinates_within(xp: Namespace, indices: Array, shape: tuple[Any, ...]) ->
     return within(xp, indices, list(shape[: indices.shape[-1]])).all(-1)
 
 
-def position(xp: Namespace, x: Array, axis: int = 0, largest: bool = True) -> Array:
-    """Where the first largest or smallest entry along an axis is.
+def _index_dtype(size: Any) -> type:
+    """32 bits where they are enough: JAX cannot lower 64-bit indexing under a caller's 32-bit `jit`."""
+    return np.int64 if isinstance(size, int) and size >= 2**31 else np.int32
 
-    In 32 bits where that is enough: JAX cannot lower a 64-bit argmax under a caller's 32-bit `jit`.
-    """
+
+def narrowed(indices: Array, size: Any) -> Array:
+    """Indices into an axis of this size, whose range is checked elsewhere."""
+    return indices.astype(_index_dtype(size)) if hasattr(indices, "astype") else indices
+
+
+def position(xp: Namespace, x: Array, axis: int = 0, largest: bool = True) -> Array:
+    """Where the first largest or smallest entry along an axis is."""
     if xp is np:
         return np.argmax(x, axis) if largest else np.argmin(x, axis)
-    is_long = isinstance(x.shape[axis], int) and x.shape[axis] >= 2**31
-    return (lax.argmax if largest else lax.argmin)(x, axis, np.int64 if is_long else np.int32)
+    return (lax.argmax if largest else lax.argmin)(x, axis, _index_dtype(x.shape[axis]))
 
 
 def check_each(xp: Namespace, check: Check, valid: Array, values: Array, name: str, problem: str) -> None:

@@ -12,6 +12,7 @@ from graphlift.frontend.ops.array import slicing
 from graphlift.frontend.ops.array.slicing import Masks, takes_masks
 from graphlift.lowering.cells import Cell
 from graphlift.lowering.registry import Array, Check, Namespace, rule, sizes
+from graphlift.lowering.rules.array.indices import narrowed
 
 
 def _entries(vector: Array) -> list[Any]:
@@ -48,7 +49,9 @@ def strided_slice(
             x = (
                 jnp.zeros((*x.shape[:axis], 1, *x.shape[axis + 1 :]), x.dtype)
                 if is_empty
-                else lax.dynamic_slice_in_dim(x, entry, 1, axis, allow_negative_indices=False)
+                else lax.dynamic_slice_in_dim(
+                    x, narrowed(entry, x.shape[axis]), 1, axis, allow_negative_indices=False
+                )
             )
             key[place] = 0
         axis += entry is not None
@@ -70,6 +73,7 @@ def slice_(xp: Namespace, x: Array, begin: Array, size: Array, *, check: Check) 
     for axis, (start, count, limit) in enumerate(zip(starts, counts, x.shape)):
         message = f"Expected begin[{axis}] in [0, {limit - count}] for a size of {count}, but got {{}}"
         check((start >= 0) & (start <= limit - count), message, start)
+    starts = [narrowed(start, max(n for n in (0, *x.shape) if isinstance(n, int))) for start in starts]
     return lax.dynamic_slice(x, starts, counts, allow_negative_indices=False)
 
 

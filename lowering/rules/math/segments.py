@@ -14,7 +14,7 @@ import numpy as np
 
 from graphlift.lowering.options import Options
 from graphlift.lowering.registry import Array, Check, Namespace, rule
-from graphlift.lowering.rules.array.indices import position
+from graphlift.lowering.rules.array.indices import narrowed, position
 from graphlift.lowering.rules.math.reductions import extreme, mean_of, nan_losing, widened
 
 _ON_HOST = {"add": np.add, "multiply": np.multiply, "max": np.maximum, "min": np.minimum}
@@ -133,7 +133,7 @@ def _sparse(kind: str, reduce: Callable[..., Array]) -> None:
         _check_sorted(xp, check, ids, num_segments.item())
         if height == 0:
             return xp.zeros((num_segments.item(), *data.shape[1:]), data.dtype)
-        return reduce(xp, xp.take(data, indices, 0, mode="clip"), ids, num_segments.item())
+        return reduce(xp, xp.take(data, narrowed(indices, height), 0, mode="clip"), ids, num_segments.item())
 
 
 for _kind, _reduce in {"Sum": _sum, "Prod": _product}.items():
