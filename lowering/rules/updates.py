@@ -11,6 +11,7 @@ from jax import lax
 
 from graphlift.frontend.graph.definition import keyword_names
 from graphlift.lowering.cells import Cell
+from graphlift.lowering.options import Options
 from graphlift.lowering.registry import Array, Check, rule
 from graphlift.lowering.rows import Part, Rows, Whole, sum_repeats
 
@@ -33,14 +34,14 @@ def step(name: str) -> Callable[[Step], Step]:
         def dense(*operands: Any, **attrs: Any) -> None:
             function(*(Whole(x) if isinstance(x, Cell) else jnp.asarray(x) for x in operands), **attrs)
 
-        def summed(*operands: Any, check: Check, **attrs: Any) -> None:
+        def summed(*operands: Any, check: Check, options: Options, **attrs: Any) -> None:
             *given, indices = operands
-            selection, given[position] = sum_repeats(given[0], indices, given[position], check)
+            selection, given[position] = sum_repeats(given[0], indices, given[position], check, options)
             attrs |= {"check": check} if "check" in keywords else {}
             function(*(Rows(x, selection) if isinstance(x, Cell) else jnp.asarray(x) for x in given), **attrs)
 
         rule(f"Apply{name}")(_takes(dense, keywords))
-        rule(f"SummedApply{name}")(_takes(summed, keywords | {"check"}))
+        rule(f"SummedApply{name}")(_takes(summed, keywords | {"check", "options"}))
         return function
 
     return register
@@ -212,9 +213,11 @@ def adam(
 
 
 @rule("SummedApplyAdamToAllRows")
-def adam_to_all_rows(var: Cell, m: Cell, v: Cell, *values: Array, use_nesterov: bool, check: Check) -> None:
+def adam_to_all_rows(
+    var: Cell, m: Cell, v: Cell, *values: Array, use_nesterov: bool, check: Check, options: Options
+) -> None:
     beta1_power, beta2_power, lr, beta1, beta2, epsilon, grad, indices = map(jnp.asarray, values)
-    selection, grad = sum_repeats(var, indices, grad, check)
+    selection, grad = sum_repeats(var, indices, grad, check, options)
     for moment, decay, term in ((m, beta1, grad), (v, beta2, grad * grad)):
         moment.assign(moment.value * decay)
         Rows(moment, selection).add(term * (1 - decay))

@@ -23,6 +23,7 @@ ROWS = np.array([[2], [0]], np.int32)
         ),
         (lambda i, x: tf.scatter_nd(i, x, [3]), [0.0, 0, 3], [np.int32([[2], [2]]), np.float32([1, 2])]),
         (tf.tensor_scatter_update, [5.0, 2, 4], [np.float32([1, 2, 3]), ROWS, np.float32([4, 5])]),
+        (tf.tensor_scatter_add, [6.0, 2, 7], [np.float32([1, 2, 3]), ROWS, np.float32([4, 5])]),
         (tf.tensor_scatter_sub, [-4.0, 2, -1], [np.float32([1, 2, 3]), ROWS, np.float32([4, 5])]),
         (lambda i: tf.one_hot(i, 2, 5, axis=0), [[0, 0, 5], [5, 0, 0]], [np.int32([1, -1, 0])]),
         (lambda x: tf.dynamic_partition(x, [1, 0, 1], 2), (X[[1]], X[[0, 2]]), [X], {"static": False}),
@@ -62,3 +63,18 @@ def test_the_gradient_of_gathered_rows_is_sparse():
         (2, 4),
         [3, 4],
     )
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "dense"), [("GradientDescent", False), ("Adagrad", False), ("Adam", False), ("Adam", True)]
+)
+def test_gather_zeros_drops_the_updates_of_rows_out_of_range(optimizer, dense):
+    tables = tf.Variable(X), tf.Variable(X)
+    fed = tf.placeholder(tf.int32, [None])
+    rows = [tf.gather(table * 1 if dense else table, ids) for table, ids in zip(tables, ([1, 1], fed))]
+    step = getattr(tf.train, f"{optimizer}Optimizer")(0.1).minimize(sum(map(tf.reduce_sum, rows)))
+    with tf.control_dependencies([step]):
+        after = [table.read_value() for table in tables]
+    want, got = run(after, {fed: [-1, 1, 3, 1, 99]}, gather_zeros=True)
+    assert (want != X).any(1).tolist() == [False, True, False]
+    np.testing.assert_allclose(got, want, rtol=1e-6)
