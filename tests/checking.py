@@ -24,7 +24,7 @@ def ints(high, *shape, dtype=np.int32, seed=0):
 
 def run(fetches, feed_dict=None, **options):
     """The fetches, in a new session whose variables are initialized."""
-    with Session(graphlift_options=Options(**options)) as session:
+    with Session(graphlift_options=Options(compile_all=True, **options)) as session:
         session.run([tf.global_variables_initializer(), tf.local_variables_initializer()])
         return session.run(fetches, feed_dict)
 
@@ -41,12 +41,15 @@ def assert_same(got, want, tolerance=1e-5):
             np.testing.assert_array_equal(g, w.astype(object) if g.dtype == object else w)
 
 
-def check_op(function, reference, *inputs, gradient=True, static=True, batch=None, tolerance=1e-5):
+def check_op(
+    function, reference, *inputs, gradient=True, static=True, batch=None, fed_shape=False, tolerance=1e-5
+):
     """Check `function(*tensors)` against `reference(*arrays)`, or against `reference` if that is a value.
 
     Several results are a tuple. Checks the value (compiled and interpreted), the static shape, feeding
     through shapeless placeholders, the gradient for each floating-point input against finite differences,
-    and `jax.export` with a symbolic batch size.
+    and `jax.export` with a symbolic batch size. A graph with host ops or strings is not exported, and one
+    with an op that is defined as not `exportable` is exported with fixed sizes.
 
     Args:
         gradient: False if there is none, or the positions of the inputs to differentiate.
@@ -54,96 +57,120 @@ def check_op(function, reference, *inputs, gradient=True, static=True, batch=Non
             "ranked" if `function` needs to know the rank of its inputs, "shaped" if all of their shapes.
         batch: The positions of the inputs whose first axis is the batch; by default all whose first axis
             is as long as the first input's. Empty if the op has no batch axis.
+        fed_shape: The value of an input decides a shape, so the export must be refused for that reason.
     """
-    inputs = [np.asarray(x) for x in inputs]
+    inputs = list(map(_as_array, inputs))
     want = reference(*inputs) if callable(reference) else reference
-    with tf.Graph().as_default():
-        slots = [tf.placeholder(x.dtype, x.shape) for x in inputs]
-        outputs = nest.flatten(function(*slots))
-        feeds = dict(zip(slots, inputs))
-        got = run(outputs, feeds)
-        assert_same(got, want, tolerance)
-        for tensor, value in zip(outputs, got):
-            assert tensor.dtype.base_dtype == tf.as_dtype(np.asarray(value).dtype)
-            assert (
-                tensor.shape == np.shape(value)
-                if static
-                else tensor.shape.is_compatible_with(np.shape(value))
-            )
+    slots, outputs = _build(function, inputs, [x.shape for x in inputs])
+    with outputs[0].graph.as_default():
+        got = run(outputs, dict(zip(slots, inputs)))
+    assert_same(got, want, tolerance)
+    for tensor, value in zip(outputs, got):
+        assert tensor.dtype.base_dtype == tf.as_dtype(np.asarray(value).dtype)
+        assert tensor.shape == np.shape(value) if static else tensor.shape.is_compatible_with(np.shape(value))
 
-        vague = {"shaped": lambda x: x.shape, "ranked": lambda x: [None] * x.ndim}.get(static, lambda x: None)
-        slots = [tf.placeholder(x.dtype, vague(x)) for x in inputs]
-        outputs = nest.flatten(function(*slots))
+    vague = {"shaped": lambda x: x.shape, "ranked": lambda x: [None] * x.ndim}.get(static, lambda x: None)
+    slots, outputs = _build(function, inputs, map(vague, inputs))
+    with outputs[0].graph.as_default():
         assert_same(run(outputs, dict(zip(slots, inputs)), interpret=True), want, tolerance)
-        assert all(tensor.shape.is_compatible_with(np.shape(value)) for tensor, value in zip(outputs, got))
+    assert all(tensor.shape.is_compatible_with(np.shape(value)) for tensor, value in zip(outputs, got))
 
     chosen = [i for i, x in enumerate(inputs) if x.dtype.kind in "fc"] if gradient is True else gradient or []
     if chosen:
         check_gradient(function, inputs, chosen)
+    _check_export(function, inputs, batch, fed_shape, want, tolerance)
+
+
+def _as_array(value):
+    array = np.asarray(value)
+    return np.asarray(value, object) if array.dtype.kind == "S" else array
+
+
+def _build(function, inputs, shapes):
+    """The placeholders and the flat results of `function`, in a new graph."""
+    with tf.Graph().as_default():
+        slots = [tf.placeholder(x.dtype, shape) for x, shape in zip(inputs, shapes)]
+        return slots, nest.flatten(function(*slots))
+
+
+def build_batched(function, inputs, batch=None):
+    """The placeholders and the results of `function`, where the batch size is unknown."""
+    inputs = list(map(_as_array, inputs))
     if batch is None:
         batch = [i for i, x in enumerate(inputs) if inputs[0].ndim and x.shape[:1] == inputs[0].shape[:1]]
-    _check_export(function, inputs, batch, want, tolerance)
+    shapes = [(None, *x.shape[1:]) if i in batch else x.shape for i, x in enumerate(inputs)]
+    return _build(function, inputs, shapes)
+
+
+def needs_host(op):
+    """Whether an op's definition or its dtypes keep it out of every executable."""
+    return op.definition.host or (op.type != "Const" and any(y.dtype.on_host for y in op.outputs))
 
 
 def check_gradient(function, inputs, chosen=None):
     """Compare `tf.gradients` with a central difference along a random direction, in 64 bits if possible."""
     chosen = range(len(inputs)) if chosen is None else chosen
-    wide = [x.astype(np.result_type(x, np.float64)) if x.dtype.kind in "fc" else x for x in inputs]
+    shapes, step, tolerance = [x.shape for x in inputs], 1e-6, 1e-5
     try:
-        _compare_slopes(function, wide, chosen, step=1e-6, tolerance=1e-5)
-    except TypeError:  # The op takes no float64.
-        _compare_slopes(function, inputs, chosen, step=1e-2, tolerance=2e-2)
-
-
-def _noise(like, seed):
-    real = floats(*like.shape, seed=seed + 100)
-    return (real + 1j * floats(*like.shape, seed=seed + 200) if like.dtype.kind == "c" else real).astype(
-        like.dtype
-    )
-
-
-def _compare_slopes(function, inputs, chosen, step, tolerance):
-    with tf.Graph().as_default(), tf.Session() as session:
-        slots = [tf.placeholder(x.dtype, x.shape) for x in inputs]
-        outputs = [y for y in nest.flatten(function(*slots)) if y.dtype.is_floating or y.dtype.is_complex]
-        if not outputs:
-            return
+        wide = [x.astype(np.result_type(x, np.float64)) if x.dtype.kind in "fc" else x for x in inputs]
+        (slots, outputs), inputs = _build(function, wide, shapes), wide
+    except (TypeError, ValueError):  # The op takes no float64.
+        (slots, outputs), step, tolerance = _build(function, inputs, shapes), 1e-2, 2e-2
+    outputs = [y for y in outputs if y.dtype.is_inexact]
+    if not outputs:
+        return
+    with outputs[0].graph.as_default(), tf.Session() as session:
         session.run(tf.global_variables_initializer())
         feeds = dict(zip(slots, inputs))
-        weights = [_noise(np.asarray(y), i) for i, y in enumerate(session.run(outputs, feeds))]
+        sizes = [y.shape.as_list() if y.shape.is_fully_defined() else y.eval(feeds).shape for y in outputs]
+        weights = [_noise(size, y.dtype.as_numpy_dtype, i) for i, (size, y) in enumerate(zip(sizes, outputs))]
         gradients = tf.gradients(outputs, [slots[i] for i in chosen], weights)
         assert None not in gradients
-        for i, found in zip(chosen, session.run([tf.convert_to_tensor(g) for g in gradients], feeds)):
+        # One executable serves the gradient and both ends of each difference.
+        fetches = outputs, [tf.convert_to_tensor(g) for g in gradients]
+        for i, found in zip(chosen, session.run(fetches, feeds)[1]):
             assert (found.shape, found.dtype) == (inputs[i].shape, inputs[i].dtype)
-            direction = _noise(inputs[i], 10 + i)
-            ends = [
-                session.run(outputs, feeds | {slots[i]: inputs[i] + h * direction}) for h in (step, -step)
-            ]
+            direction = _noise(found.shape, found.dtype, 10 + i)
+            moved = (feeds | {slots[i]: inputs[i] + h * direction} for h in (step, -step))
+            ends = [session.run(fetches, end)[0] for end in moved]
             slope = sum(np.vdot(w, a - b).real for w, a, b in zip(weights, *ends)) / (2 * step)
-            np.testing.assert_allclose(np.vdot(found, direction).real, slope, rtol=tolerance, atol=tolerance)
+            np.testing.assert_allclose(
+                np.vdot(found, direction).real, slope, rtol=tolerance, atol=tolerance, equal_nan=False
+            )
 
 
-def _check_export(function, inputs, batch, want, tolerance):
-    with tf.Graph().as_default() as graph:
-        slots = [
-            tf.placeholder(x.dtype, (None, *x.shape[1:]) if i in batch else x.shape)
-            for i, x in enumerate(inputs)
-        ]
-        outputs = nest.flatten(function(*slots))
-    definitions = [op.definition for op in graph.get_operations()]
-    if any(not d.exportable or d.host or d.type in ("VariableV2", "VarHandleOp") for d in definitions):
+def _noise(shape, dtype, seed):
+    real, imaginary = (floats(*shape, seed=seed + offset) for offset in (100, 200))
+    return np.asarray(real + 1j * imaginary if np.dtype(dtype).kind == "c" else real, dtype)
+
+
+def _check_export(function, inputs, batch, fed_shape, want, tolerance):
+    slots, outputs = build_batched(function, inputs, batch)
+    graph = outputs[0].graph
+    ops = graph.get_operations()
+    if fed_shape:
+        with pytest.raises(NotPure, match="depends on the value"):
+            pure_function(outputs, slots)
         return
     try:
         pure = pure_function(outputs, slots)
-    except NotPure:  # Strings, or a shape that depends on a fed value.
-        return
+    except NotPure:
+        if any(map(needs_host, ops)):
+            return
+        raise
+    with graph.as_default():
+        variables = tf.global_variables() + tf.local_variables()
+        state = dict(zip((v.op for v in variables), run(variables))) if variables else {}
     (size,) = jax.export.symbolic_shape("batch")
+    symbolic = all(op.definition.exportable for op in ops)
     specs = [
-        jax.ShapeDtypeStruct((size, *x.shape[1:]) if i in batch else x.shape, x.dtype)
-        for i, x in enumerate(inputs)
+        jax.ShapeDtypeStruct([size if n is None else n for n in slot.shape.as_list()], x.dtype)
+        if symbolic
+        else x
+        for slot, x in zip(slots, inputs)
     ]
     with jax.enable_x64():
-        exported = jax.export.export(jax.jit(lambda *xs: pure(xs).results))(*specs)
+        exported = jax.export.export(jax.jit(lambda *xs: pure(xs, state).results))(*specs)
         assert_same(exported.call(*inputs), want, tolerance)
 
 
