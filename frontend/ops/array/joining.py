@@ -76,6 +76,11 @@ def stack(values: Sequence[TensorLike], axis: int = 0, name: str | None = "stack
     return Pack(values, axis=axis, name=name)
 
 
+def parallel_stack(values: Sequence[TensorLike], name: str | None = "parallel_stack") -> Tensor:
+    """`stack` along a new first axis."""
+    return Pack(values, name=name)
+
+
 def concat(values: Sequence[TensorLike], axis: TensorLike, name: str | None = "concat") -> Tensor:
     """Tensors joined along an axis that they already have."""
     values = values if isinstance(values, list | tuple) else [values]

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 from graphlift.frontend import dtypes
 from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.builder import OpBuilder, define
+from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
 from graphlift.frontend.graph.shapes import Operand, Shape, Size
 from graphlift.frontend.ops.array.matrices import matrix_diag_part
+from graphlift.frontend.ops.basic import cast
 from graphlift.frontend.ops.math.complex_numbers import real
 from graphlift.frontend.ops.math.elementwise import log
 from graphlift.frontend.ops.math.reductions import reduce_sum
@@ -50,6 +52,15 @@ def _solution_shape(matrix: Operand, rhs: Operand) -> Shape:
     return shapes.join(both, (columns,))
 
 
+def _least_squares_shape(matrix: Operand, rhs: Operand, l2_regularizer: Operand) -> Shape:
+    l2_regularizer.scalar("l2_regularizer")
+    (batch, rows, unknowns), (rhs_batch, rhs_rows, columns) = _split(matrix), _split(rhs)
+    shapes.merge_size(rows, rhs_rows, "The matrix and rhs must have as many rows")
+    return shapes.join(
+        shapes.merge(batch, rhs_batch, problem="The batches must be alike"), (unknowns, columns)
+    )
+
+
 def _qr_shape(x: Operand, *, full_matrices: bool) -> list[Shape]:
     batch, m, n = _split(x)
     k = m if full_matrices else None if m is None or n is None else min(m, n)
@@ -67,8 +78,9 @@ def _eig_shape(x: Operand, *, compute_v: bool) -> list[Shape]:
     return [_square(x, 1), _square(x) if compute_v else (0,)]
 
 
-def _define(signature: str, shape: Callable[..., Any]) -> OpBuilder:
-    return define(signature, shape=shape, types={"T": (dtypes.float32, dtypes.float64, *dtypes.COMPLEX)})
+def _define(signature: str, shape: Callable[..., Any], **fields: Any) -> OpBuilder:
+    types = {"T": (dtypes.float32, dtypes.float64, *dtypes.COMPLEX)}
+    return define(signature, shape=shape, types=types, **fields)
 
 
 Cholesky = _define("Cholesky(input: T) -> T", _square)
@@ -79,6 +91,11 @@ MatrixSolve = _define("MatrixSolve(matrix: T, rhs: T, *, adjoint: bool = False) 
 MatrixTriangularSolve = _define(
     "MatrixTriangularSolve(matrix: T, rhs: T, *, lower: bool = True, adjoint: bool = False) -> T",
     _solution_shape,
+)
+MatrixSolveLs = _define(
+    "MatrixSolveLs(matrix: T, rhs: T, l2_regularizer: float64, *, fast: bool = True) -> T",
+    _least_squares_shape,
+    frozen=["l2_regularizer"],
 )
 Qr = _define("Qr(input: T, *, full_matrices: bool = False) -> (T, T)", _qr_shape)
 Svd = _define(
@@ -125,6 +142,23 @@ def matrix_triangular_solve(
 ) -> Tensor:
     """`matrix_solve` with only the lower, or upper, triangle of `matrix`."""
     return MatrixTriangularSolve(matrix, rhs, lower=lower, adjoint=adjoint, name=name)
+
+
+def matrix_solve_ls(
+    matrix: TensorLike,
+    rhs: TensorLike,
+    l2_regularizer: TensorLike = 0.0,
+    fast: bool = True,
+    name: str | None = None,
+) -> Tensor:
+    """The shortest x that brings `matrix` times x closest to `rhs`.
+
+    `fast` solves the normal equations, which need full rank or a positive `l2_regularizer`. The other way
+    suits any rank and, as in TensorFlow, does not regularize.
+    """
+    with name_scope(name, "matrix_solve_ls", [matrix, rhs, l2_regularizer]) as scope:
+        strength = cast(convert_to_tensor(l2_regularizer, preferred_dtype=dtypes.float64), dtypes.float64)
+        return MatrixSolveLs(matrix, rhs, strength, fast=fast, name=scope)
 
 
 def cholesky_solve(chol: TensorLike, rhs: TensorLike, name: str | None = None) -> Tensor:

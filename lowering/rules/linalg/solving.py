@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import jax.numpy as jnp
+import jax.scipy.linalg
 from jax import lax
 
 from graphlift.lowering.registry import Array, Check, rule
@@ -61,6 +62,22 @@ def triangular_solve(matrix: Array, rhs: Array, *, lower: bool, adjoint: bool, c
     return lax.linalg.triangular_solve(
         matrix, rhs, left_side=True, lower=lower, transpose_a=adjoint, conjugate_a=adjoint
     )
+
+
+@rule("MatrixSolveLs")
+def least_squares(matrix: Array, rhs: Array, l2_regularizer: Array, *, fast: bool, check: Check) -> Array:
+    rows, columns = matrix.shape[-2:]
+    if not fast:
+        return jnp.linalg.pinv(matrix, rtol=min(rows, columns) * jnp.finfo(matrix.dtype).eps) @ rhs
+
+    def solve_with(gram: Array, right: Array) -> Array:
+        ridge = l2_regularizer.astype(gram.dtype) * jnp.eye(gram.shape[-1], dtype=gram.dtype)
+        return jax.scipy.linalg.cho_solve((cholesky(gram + ridge, check=check), True), right)
+
+    flipped = _adjoint(matrix)
+    if rows >= columns:
+        return solve_with(flipped @ matrix, flipped @ rhs)
+    return flipped @ solve_with(matrix @ flipped, rhs)
 
 
 @rule("Qr")

@@ -14,6 +14,10 @@ def test_stack():
     )
 
 
+def test_parallel_stack():
+    check_op(lambda x: tf.parallel_stack([x, -x]), lambda x: np.stack([x, -x]), floats(2, 3))
+
+
 def test_concat():
     check_op(lambda x, y: tf.concat([x, y], 1), lambda x, y: np.hstack([x, y]), floats(2, 3), floats(2, 1))
 

@@ -20,6 +20,16 @@ CASES = {
         lambda x: tf.cholesky_solve(tf.cholesky(tf.matmul(x, x, adjoint_b=True)), x),
         linalg.inv(X).mT,
     ),
+    "solve": (lambda x: tf.linalg.solve(x, x * x, adjoint=True), linalg.solve(X.mT, X * X)),
+    "overdetermined": (lambda x: tf.linalg.lstsq(x[..., :2], x), linalg.pinv(X[..., :2]) @ X),
+    "regularized": (
+        lambda x: tf.linalg.lstsq(x[:, :2], x[:, 1:], 0.5),
+        linalg.solve(X[:, :2].mT @ X[:, :2] + np.eye(3) / 2, X[:, :2].mT @ X[:, 1:]),
+    ),
+    "rank_deficient": (
+        lambda x: tf.linalg.lstsq(tf.tile(x[..., :1], [1, 1, 2]), x, fast=False),
+        linalg.pinv(X[..., [0, 0]], 1e-5) @ X,
+    ),
     "inv": (tf.linalg.inv, linalg.inv),
     "det": (tf.linalg.det, linalg.det),
     "slogdet": (lambda x: tf.linalg.slogdet(x)[1], linalg.slogdet(X)[1]),

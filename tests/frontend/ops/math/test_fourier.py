@@ -1,0 +1,44 @@
+"""Fourier transforms and spectrograms."""
+
+import numpy as np
+import pytest
+from scipy import signal
+
+import graphlift.v1 as tf
+from tests.checking import assert_refused, assert_same, check_op, floats, run
+
+X = floats(2, 2, 3, 4)
+Z = X + 1j * floats(2, 2, 3, 4, seed=1)
+
+
+@pytest.mark.parametrize(("kind", "x"), [("fft", Z), ("ifft", Z), ("rfft", X), ("irfft", Z)])
+def test_over_one_two_and_three_axes(kind, x):
+    want = tuple(getattr(np.fft, f"{kind}n")(x, axes=range(-count, 0)) for count in (1, 2, 3))
+    check_op(lambda x: [getattr(tf.signal, kind + end)(x) for end in ("", "2d", "3d")], want, x)
+
+
+def test_a_length_cuts_or_pads():
+    got = run([tf.signal.rfft2d(X, [2, 7]), tf.signal.irfft(Z, [3]), tf.signal.irfft(Z, [9])])
+    assert_same(got, (np.fft.rfft2(X, (2, 7)), np.fft.irfft(Z, 3), np.fft.irfft(Z, 9)))
+    assert_refused(tf.signal.rfft, [X, [2, 2]], "fft_length must have shape [1]")
+
+
+def test_shifts():
+    want = np.fft.fftshift(X), np.fft.ifftshift(X, -2)
+    check_op(lambda x: (tf.signal.fftshift(x), tf.signal.ifftshift(x, -2)), want, X)
+
+
+def test_frames_that_overrun_are_dropped_or_padded():
+    frames = [tf.signal.frame([1, 2, 3, 4], 3, 2, pad_end, 9) for pad_end in (False, True)]
+    assert [x.tolist() for x in run(frames)] == [[[1, 2, 3]], [[1, 2, 3], [3, 4, 9]]]
+
+
+def test_only_a_window_of_even_length_is_periodic():
+    windows = tf.signal.hann_window(4), tf.signal.hamming_window(5), tf.signal.hann_window(1)
+    assert_same(run(windows), (signal.get_window("hann", 4), np.hamming(5), np.ones(1)))
+
+
+def test_stft_pads_frames_to_a_power_of_two():
+    x = floats(2, 10)
+    want = np.fft.rfft(np.stack([x[:, :6], x[:, 4:]], 1) * signal.get_window("hann", 6), 8)
+    check_op(lambda x: tf.signal.stft(x, 6, 4), want, x)
