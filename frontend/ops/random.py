@@ -12,11 +12,13 @@ from graphlift.frontend.dtypes import FLOAT, INDEX, REAL
 from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.builder import OpBuilder, define
 from graphlift.frontend.graph.convert import convert_to_tensor
-from graphlift.frontend.graph.nodes import Tensor, TensorLike
+from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.scopes import get_default_graph, name_scope
 from graphlift.frontend.graph.shapes import Operand, Shape
-from graphlift.frontend.ops.array.shaping import zeros_like
+from graphlift.frontend.ops.array.shaping import size, zeros_like
+from graphlift.frontend.ops.math import sequences
 from graphlift.frontend.ops.math.elementwise import add, maximum
+from graphlift.frontend.ops.math.reductions import reduce_sum
 
 DEFAULT_GRAPH_SEED = 87654321
 _SEED_MODULUS = 2**31 - 1
@@ -75,6 +77,16 @@ def _samples_shape(shape: Operand, parameter: Operand) -> Shape:
     return shapes.join(_drawn_shape(shape), parameter.shape)
 
 
+def _gamma_gradient(op: Operation, gradient: Tensor) -> tuple[None, Tensor]:
+    sizes, alpha = op.inputs
+    slopes = gradient * RandomGammaGrad(alpha, op.outputs[0])
+    return None, reduce_sum(slopes, sequences.range(size(sizes)))
+
+
+def _no_gradient(op: Operation, gradient: Tensor) -> None:
+    raise LookupError(f"No gradient defined for operation '{op.name}' (op type: {op.type})")
+
+
 _SEEDS = "seed: int = 0, seed2: int = 0"
 RandomUniform, RandomStandardNormal, TruncatedNormal = (
     define(
@@ -101,12 +113,21 @@ Multinomial = define(
     gradient=None,
     hints=["output_dtype"],
 )
-RandomShuffle = define(f"RandomShuffle(value: T, *, {_SEEDS}) -> T", shape=shapes.same_shape)
+RandomShuffle = define(
+    f"RandomShuffle(value: T, *, {_SEEDS}) -> T", shape=shapes.same_shape, gradient=_no_gradient
+)
 RandomGamma = define(
     f"RandomGamma(shape: S, alpha: T, *, {_SEEDS}) -> T",
     shape=_samples_shape,
     types={"S": INDEX, "T": FLOAT},
     constant=["shape"],
+    gradient=_gamma_gradient,
+)
+RandomGammaGrad = define(
+    "RandomGammaGrad(alpha: T, sample: T) -> T",
+    shape=shapes.broadcast_shape,
+    types={"T": FLOAT},
+    gradient=_no_gradient,
 )
 RandomPoissonV2 = define(
     f"RandomPoissonV2(shape: S, rate: R, *, dtype: dtype = int64, {_SEEDS}) -> dtype",

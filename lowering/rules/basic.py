@@ -22,7 +22,7 @@ def cast(xp: Namespace, x: Array, *, SrcT: DType, DstT: DType, Truncate: bool) -
         raise NotImplementedError("Cast with Truncate=True is not supported")
     if x.dtype == object and DstT.is_integer:  # Symbolic sizes fit any integer type.
         return x
-    if SrcT.is_complex and not (DstT.is_complex or DstT.is_bool):
+    if SrcT.is_complex and not DstT.is_complex:
         x = x.real
     if SrcT.is_inexact and DstT.is_integer:
         x = _cut_as_x86_does(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +12,7 @@ import numpy as np
 
 from graphlift.frontend.dtypes import DType
 from graphlift.lowering import generator
+from graphlift.lowering.randomness import for_iteration
 from graphlift.lowering.registry import Array, Check, Namespace, rule, sizes
 
 _LARGE_RATE = 1e4
@@ -72,8 +74,33 @@ def _jax_key(key: Array) -> Array:
 
 @rule("RandomGamma")
 def gamma(shape: Array, alpha: Array, *, key: Array) -> Array:
-    real = jnp.promote_types(alpha.dtype, np.float32)
-    return jax.random.gamma(_jax_key(key), alpha.astype(real), (*sizes(shape), *alpha.shape), real)
+    """Marsaglia and Tsang's rejection method, on all entries at once. JAX's takes them one by one."""
+    full = (*sizes(shape), *alpha.shape)
+    alpha = jnp.broadcast_to(jnp.asarray(alpha, np.float64), full)
+    center = jnp.where(alpha < 1, alpha + 1, alpha) - 1 / 3
+
+    def drawn(law: Callable[..., Array], turn: Array) -> Array:
+        (own,) = for_iteration(jnp, jnp.asarray(key)[None], turn)  # type: ignore[misc]
+        return generator.draw(jnp, full, np.float64, lambda i: law(i, own, np.float64))
+
+    def attempt(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        samples, turn = state
+        x, u = drawn(functools.partial(generator.normal, jnp), turn), drawn(generator.uniform, turn + 1)
+        cube = (1 + x / jnp.sqrt(9 * center)) ** 3
+        rejected = (cube <= 0) | (jnp.log(u) >= x * x / 2 + center * (1 - cube + jnp.log(cube)))
+        return jnp.where((samples < 0) & ~rejected, center * cube, samples), turn + 2
+
+    waiting = jnp.where(alpha > 0, -1, jnp.nan)
+    samples, _ = jax.lax.while_loop(lambda state: (state[0] < 0).any(), attempt, (waiting, 1))
+    return samples * jnp.where(alpha < 1, drawn(generator.uniform, 0) ** (1 / alpha), 1)
+
+
+@rule("RandomGammaGrad")
+def gamma_slope(alpha: Array, sample: Array) -> Array:
+    """How a sample moves with `alpha` while its quantile stays."""
+    alpha, sample = (x.astype(np.float64) for x in jnp.broadcast_arrays(alpha, sample))
+    density = jnp.exp((alpha - 1) * jnp.log(sample) - sample - jax.lax.lgamma(alpha))
+    return jnp.where(sample == 0, 0, -jax.lax.igamma_grad_a(alpha, sample) / density)
 
 
 @rule("RandomPoissonV2")

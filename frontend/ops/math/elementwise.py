@@ -81,10 +81,9 @@ truncatediv = binary("TruncateDiv", REAL, "x / y, rounded towards zero for integ
 truncatemod = binary("TruncateMod", REAL, "The remainder of x / y, with the sign of x.", gradient=None)
 div_no_nan = binary("DivNoNan", INEXACT, "x / y, but 0 where y is 0.", linear=["x"])
 pow = binary("Pow", NUMBER, "x to the power y.", known=np.power)
-maximum = binary("Maximum", REAL, "The larger of x and y. At a tie the gradient goes to x.", known=np.maximum)
-minimum = binary(
-    "Minimum", REAL, "The smaller of x and y. At a tie the gradient goes to x.", known=np.minimum
-)
+_TO_X = "of x and y; x, if either is NaN. At a tie the gradient goes to x."
+maximum = binary("Maximum", REAL, f"The larger {_TO_X}", known=lambda x, y: np.where(x < y, y, x))
+minimum = binary("Minimum", REAL, f"The smaller {_TO_X}", known=lambda x, y: np.where(x > y, y, x))
 squared_difference = binary("SquaredDifference", NUMBER, "The square of x - y.")
 
 equal = binary("Equal", _COMPARABLE, "x == y.", "bool", known=np.equal)
@@ -98,7 +97,7 @@ logical_or = binary("LogicalOr", _BOOL, "x or y.", known=np.logical_or)
 logical_not = unary("LogicalNot", _BOOL, "not x.", known=np.logical_not)
 
 negative = unary("Neg", NUMBER, "-x.", keeps_zero=True, known=np.negative, linear=True)
-sign = unary("Sign", NUMBER, "-1, 0 or 1; for a complex number, x / |x|.", keeps_zero=True)
+sign = unary("Sign", NUMBER, "-1, 0 or 1; 0 for NaN; for a complex number, x / |x|.", keeps_zero=True)
 square = unary("Square", NUMBER, "x * x.", keeps_zero=True)
 sqrt = unary("Sqrt", INEXACT, "The square root.", keeps_zero=True, gradient=_from_output("Sqrt"))
 rsqrt = unary("Rsqrt", INEXACT, "1 / sqrt(x).", gradient=_from_output("Rsqrt"))

@@ -58,7 +58,7 @@ _MAX: dict[str, Any] = {"types": {"T": dtypes.REAL}, "hints": ["data_format"]}
 _AVG: dict[str, Any] = {"types": {"T": dtypes.FLOAT}, "hints": ["data_format"], "linear": True}
 
 MaxPool = define(f"MaxPool(input: T, {_WINDOW}, {_2D}) -> T", shape=_pool_shape, **_MAX)
-MaxPool3D = define(f"MaxPool3D(input: T, {_WINDOW}, {_3D}) -> T", shape=_pool_shape, rule="MaxPool", **_MAX)
+MaxPool3D = define(f"MaxPool3D(input: T, {_WINDOW}, {_3D}) -> T", shape=_pool_shape, **_MAX)
 AvgPool = define(f"AvgPool(value: T, {_WINDOW}, {_2D}) -> T", shape=_pool_shape, **_AVG)
 AvgPool3D = define(f"AvgPool3D(input: T, {_WINDOW}, {_3D}) -> T", shape=_pool_shape, rule="AvgPool", **_AVG)
 MaxPoolV2 = define(

@@ -38,7 +38,6 @@ from_namespace(
         "LogicalOr": "logical_or",
         "LogicalNot": "logical_not",
         "Neg": "negative",
-        "Sign": "sign",
         "Square": "square",
         "Sqrt": "sqrt",
         "Reciprocal": "reciprocal",
@@ -113,17 +112,23 @@ def power(xp: Namespace, x: Array, y: Array, *, check: Check) -> Array:
     return _power(*jnp.broadcast_arrays(x, y))
 
 
+# A NaN in x comes through these two, and one in y does not: `tf.maximum(0.0, nan)` is 0.
 @rule("Maximum", folds=True, surrogate=lambda xp, x, y: xp.where(x >= y, x, y))
 def maximum(xp: Namespace, x: Array, y: Array) -> Array:
-    return xp.maximum(x, y)
+    return xp.maximum(x, y) if _is_integer(x) else xp.where(x < y, y, x)
 
 
 @rule("Minimum", folds=True, surrogate=lambda xp, x, y: xp.where(x <= y, x, y))
 def minimum(xp: Namespace, x: Array, y: Array) -> Array:
-    return xp.minimum(x, y)
+    return xp.minimum(x, y) if _is_integer(x) else xp.where(x > y, y, x)
 
 
-@rule("Abs", folds=True, surrogate=lambda xp, x: x * xp.sign(x))
+@rule("Sign", folds=True)
+def sign(xp: Namespace, x: Array) -> Array:
+    return xp.sign(x) if _is_integer(x) or x.dtype.kind == "c" else xp.where(xp.isnan(x), 0, xp.sign(x))
+
+
+@rule("Abs", folds=True, surrogate=lambda xp, x: x * sign(xp, x))
 def absolute(xp: Namespace, x: Array) -> Array:
     return xp.abs(x)
 

@@ -60,12 +60,41 @@ def _first_maximum_jvp(axes: tuple[int, ...], primals: Any, tangents: Any) -> tu
     return largest, jnp.sum(jnp.where(order == first, change, 0), axes)
 
 
+@jax.custom_jvp
+def _floored(x: Array) -> Array:
+    """TensorFlow's maximum starts from the lowest finite number, which neither NaN nor -inf replaces."""
+    floor = np.array(jnp.finfo(x.dtype).min, x.dtype)
+    return jnp.where(x > floor, x, floor)
+
+
+_floored.defjvps(lambda change, *_: change)
+
+
 @rule("MaxPool")
 def max_pool(x: Array, *, ksize: Sequence[int], strides: Sequence[int], padding: str) -> Array:
-    window = pool_window(ksize, strides, padding)
+    x, window = x if x.dtype.kind in "iu" else _floored(x), pool_window(ksize, strides, padding)
     if ksize == strides:  # The gradient of `reduce_window` is a slow scatter.
         return _first_maximum(*_tiles(x, window, _lowest(x)))
     return _reduce(x, _lowest(x), lax.max, window)
+
+
+def _sum_of_maxima(x: Array, *, ksize: Sequence[int], strides: Sequence[int], padding: str) -> Array:
+    """Over three axes, TensorFlow gives the whole gradient to each entry that is close to the maximum."""
+    window = pool_window(ksize, strides, padding)
+    if ksize == strides:
+        cells, within = _tiles(x, window, _lowest(x))
+    else:
+        cells = jnp.pad(x, window.pads(x.shape), constant_values=_lowest(x))
+        within, counts = (), window.positions(x.shape)
+        for axis, (count, size, stride) in enumerate(zip(counts, ksize, strides)):
+            if size > 1 or stride > 1:
+                places = jnp.arange(count)[:, None] * stride + np.arange(size)
+                cells = jnp.take(cells, places, axis + len(within), mode="clip")
+                within += (axis + len(within) + 1,)
+    return jnp.sum(jnp.where(jnp.max(cells, within, keepdims=True) - cells < 1e-5, cells, 0), within)
+
+
+rule("MaxPool3D", surrogate=_sum_of_maxima)(max_pool)
 
 
 @rule("MaxPoolV2")

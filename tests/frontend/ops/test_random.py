@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import graphlift.v1 as tf
-from tests.checking import run
+from tests.checking import check_op, floats, run
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -29,5 +29,39 @@ def test_discrete_draws_cover_exactly_their_support():
 
 
 def test_gamma_and_poisson_have_their_means():
-    draws = run([tf.random_gamma([20_000], 3.0, 2.0, seed=1), tf.random_poisson(4.0, [20_000], seed=1)])
-    np.testing.assert_allclose(np.mean(draws, axis=1), [1.5, 4], rtol=0.03)
+    def means(x):
+        gamma, poisson = tf.random_gamma([20_000], x, 2.0, seed=1), tf.random_poisson(x, [20_000], seed=1)
+        mean = tf.reduce_mean(gamma, 0)
+        return mean, tf.gradients(mean, x)[0], tf.reduce_mean(poisson, 0)
+
+    x = np.float32([0.8, 4])
+    check_op(means, (x / 2, np.full(2, 0.5), x), x, gradient=False, static="ranked", tolerance=0.015)
+
+
+def test_draws_follow_the_batch_and_stay_in_their_support():
+    def in_support(x):
+        sizes = tf.shape(x)
+        return (
+            tf.random_uniform(sizes, 2, 3) >= 2,
+            tf.is_finite(tf.random_normal(sizes)),
+            abs(tf.truncated_normal(sizes)) <= 2,
+            tf.random_uniform(sizes, 2, 5, tf.int32) < 5,
+            tf.multinomial(x, 3) < 3,
+        )
+
+    check_op(in_support, (np.ones((2, 3), bool),) * 5, floats(2, 3), gradient=False)
+
+
+def test_a_shuffle_keeps_the_rows_and_has_no_gradient():
+    check_op(
+        lambda x: tf.reduce_sum(tf.random_shuffle(x), 0), lambda x: x.sum(0), floats(4, 3), gradient=False
+    )
+    x = tf.ones(2)
+    with pytest.raises(LookupError, match="RandomShuffle"):
+        tf.gradients(tf.random_shuffle(x), x)
+
+
+def test_gamma_draws_follow_their_law():
+    alphas = [0.2, 1.0, 30.0]
+    for alpha, draws in zip(alphas, run(tf.random_gamma([20_000], alphas, seed=1)).T):
+        assert stats.kstest(draws, stats.gamma(alpha).cdf).pvalue > 1e-3

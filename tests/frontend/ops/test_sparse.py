@@ -22,12 +22,26 @@ def dense(values):
 @pytest.mark.parametrize("adjoint_a, adjoint_b", [(False, False), (True, True)])
 def test_matmul(adjoint_a, adjoint_b):
     check_op(
-        lambda v, b: tf.sparse.matmul(sparse(v), b, adjoint_a, adjoint_b),
-        lambda v, b: dense(v).T @ b.T if adjoint_a else dense(v) @ b,
+        lambda i, v, b: tf.sparse.matmul(sparse(v, i), b, adjoint_a, adjoint_b),
+        lambda _, v, b: dense(v).T @ b.T if adjoint_a else dense(v) @ b,
+        INDICES,
         VALUES,
         floats(2, 3) if adjoint_a else floats(4, 2),
-        batch=[],
+        batch=[0, 1],
     )
+
+
+def test_any_number_of_entries_is_rearranged_and_meets_a_dense_tensor():
+    def results(indices, values, other):
+        x = sparse(values, indices)
+        ordered, flat = tf.sparse.reorder(x), tf.sparse.reshape(x, [-1])
+        entrywise = (x * other).values, (x / other).values
+        return ordered.indices, ordered.values, flat.indices, tf.sparse.add(x, other), *entrywise
+
+    indices, values = INDICES[::-1], VALUES[::-1]
+    met = OTHER[tuple(indices.T)]
+    want = INDICES, VALUES, indices @ [[4], [1]], dense(VALUES) + OTHER, values * met, values / met
+    check_op(results, want, indices, values, OTHER)
 
 
 def test_to_dense():

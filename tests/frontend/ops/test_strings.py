@@ -1,34 +1,40 @@
-import numpy as np
 import pytest
 
 import graphlift.v1 as tf
-from tests.checking import run
+from graphlift.frontend.ops.strings.files import sharded_filename, sharded_filespec
+from tests.checking import check_op, run
 
 S = tf.strings
 
 
 @pytest.mark.parametrize(
-    "build, want",
+    "function, given, want",
     [
-        (lambda: S.as_string([1.5, -2], precision=1, width=5, fill="0"), [b"001.5", b"-02.0"]),
-        (lambda: S.to_number([" 1.5 ", "0x10"]), [1.5, 16]),
-        (lambda: S.join([["a", "b"], "c"], "-"), [b"a-c", b"b-c"]),
-        (lambda: S.reduce_join([["a", "b"], ["c", "d"]], [0, 1]), b"acbd"),
-        (lambda: tf.string_split(["a b,c"], " ,").values, [b"a", b"b", b"c"]),
-        (lambda: S.split(["a<>b<>"], "<>").values, [b"a", b"b", b""]),
-        (lambda: S.substr(["héllo"], -4, 2, unit="UTF8_CHAR"), ["él".encode()]),
-        (lambda: S.length(S.strip(S.upper([" é "]))), [2]),
-        (lambda: S.regex_replace(["baaac"], "a*", "-"), [b"-b-c-"]),
-        (lambda: S.regex_full_match(["ab", "abc"], "a."), [True, False]),
-        (lambda: S.format("{}!", tf.range(10)), b"[0 1 2 ... 7 8 9]!"),
-        (lambda: tf.decode_base64(tf.encode_base64([b"\xff\xfe"])), [b"\xff\xfe"]),
-        (lambda: S.to_hash_bucket(["hello world"], 2**62), [936430787915428847]),
-        (lambda: S.to_hash_bucket_fast(["hello world"], 2**62), [1769834696496558107]),
-        (lambda: S.to_hash_bucket_strong(["hello world"], 2**62, [123, 456]), [3157629594444378878]),
+        (lambda x: S.as_string(x, precision=1, width=5, fill="0"), [1.5, -2], [b"001.5", b"-02.0"]),
+        (S.to_number, [b" 1.5 ", b"0x10"], [1.5, 16]),
+        (lambda x: S.join([x, "c"], "-"), [b"a", b"b"], [b"a-c", b"b-c"]),
+        (lambda x: S.reduce_join(x, [0, 1]), [[b"a", b"b"], [b"c", b"d"]], b"acbd"),
+        (lambda x: S.substr(x, -4, 2, unit="UTF8_CHAR"), ["héllo".encode()], ["él".encode()]),
+        (lambda x: S.length(S.strip(x)), [" é ".encode()], [2]),
+        (lambda x: S.upper(x) + S.lower(x), [b"aB"], [b"ABab"]),
+        (lambda x: S.regex_replace(x, "a*", "-"), [b"baaac"], [b"-b-c-"]),
+        (lambda x: S.regex_full_match(x, "a."), [b"ab", b"abc"], [True, False]),
+        (lambda x: S.format("{}!", x), range(10), b"[0 1 2 ... 7 8 9]!"),
+        (lambda x: tf.decode_base64(tf.encode_base64(x)), [b"\xff\xfe"], [b"\xff\xfe"]),
+        (lambda x: S.to_hash_bucket(x, 2**62), [b"hello world"], [936430787915428847]),
+        (lambda x: S.to_hash_bucket_fast(x, 2**62), [b"hello world"], [1769834696496558107]),
+        (lambda x: S.to_hash_bucket_strong(x, 2**62, [123, 456]), [b"hello world"], [3157629594444378878]),
+        (lambda x: sharded_filename(x, 1, 3), b"a", b"a-00001-of-00003"),
+        (lambda x: sharded_filespec(x, 3), b"a", b"a-?????-of-00003"),
     ],
 )
-def test_values_are_tensorflows(build, want):
-    assert np.asarray(run(build()), object).tolist() == want
+def test_values_are_tensorflows(function, given, want):
+    check_op(function, want, given, gradient=False)
+
+
+def test_splitting():
+    check_op(lambda x: tf.string_split(x, " ,").values, [b"a", b"b", b"c"], [b"a b,c"], static=False)
+    check_op(lambda x: S.split(x, "<>").values, [b"a", b"b", b""], [b"a<>b<>"], static=False)
 
 
 @pytest.mark.parametrize(

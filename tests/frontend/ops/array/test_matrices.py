@@ -11,7 +11,7 @@ X = floats(2, 3, 3)
     "case",
     [
         (tf.diag, np.diag(X[0, 0]), [X[0, 0]]),
-        (tf.diag_part, np.diag(X[0]), [X[0]], {"batch": []}),
+        (lambda x: tf.diag_part(tf.matmul(x, x, transpose_b=True)), (X[0] ** 2).sum(1), [X[0]]),
         (lambda x: tf.matrix_diag(tf.matrix_diag_part(x)), X * np.eye(3), [X]),
         (tf.matrix_set_diag, np.where(np.eye(3), X[:, 0, :, None], X), [X, X[:, 0]]),
         (lambda x: tf.matrix_band_part(x, -1, 1), np.tril(X, 1), [X]),

@@ -14,6 +14,7 @@ LINE, DEALT = np.float32([[1, 2, 3]]), np.float32([[0, 2], [1, 3]])
     "case",
     [
         (tf.transpose, X.T, [X]),
+        (lambda x: tf.transpose(x, conjugate=True), -1j * X.T, [1j * X]),
         (tf.matrix_transpose, X.swapaxes(1, 2), [X]),
         (lambda x: tf.reverse(x, [0, -1]), X[::-1, :, ::-1], [X]),
         (

@@ -22,6 +22,7 @@ VAGUE = {"static": False}
             [np.int32([7, 2, 7])],
             VAGUE,
         ),
+        (tf.unique, (np.array([7, 2]), np.array([0, 1, 0])), [np.int32([7, 2, 7])], VAGUE),
         (tf.setdiff1d, tuple(np.array([[7, 7], [0, 2]])), [np.int32([7, 2, 7]), np.int32([2])], VAGUE),
     ],
 )

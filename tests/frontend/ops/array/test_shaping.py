@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import graphlift.v1 as tf
+from graphlift.frontend.ops.array.shaping import Rank
 from tests.checking import assert_refused, check_case, floats
 
 X = floats(2, 3)
@@ -21,6 +22,8 @@ X = floats(2, 3)
             {"gradient": False},
         ),
         (lambda x: tf.cast(x * 9, tf.int8), (X * 9).astype(np.int8), [X]),
+        (lambda x: tf.cast(x, tf.bool), [False, True], [np.complex64([1j, 1])]),
+        (Rank, 2, [X]),
         (lambda x: tf.bitcast(x, tf.uint8), X.view(np.uint8).reshape(2, 3, 4), [X]),
         (lambda x: tf.broadcast_dynamic_shape(tf.shape(x), [4, 1, 1]), [4, 2, 3], [X]),
     ],

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import graphlift.v1 as tf
+from graphlift.frontend.ops.image.boxes import NonMaxSuppressionV2
 from tests.checking import assert_same, check_op, run
 
 
@@ -44,3 +45,18 @@ def test_overlapping_boxes_are_suppressed(limits, want):
     boxes, scores = np.float32([[0, 0, 1, 1], [1, 2, 0, 0], [5, 5, 6, 6]]), np.float32([0.5, 0.75, 0.25])
     suppress = lambda b, s: tf.image.non_max_suppression(b, s, *limits)
     check_op(suppress, np.array(want), boxes, scores, gradient=False, static=False)
+
+
+def test_the_older_suppression_has_no_threshold_for_scores():
+    boxes, scores = np.float32([[0, 0, 1, 1], [0, 0, 1, 1], [2, 2, 3, 3]]), np.float32([1, 2, -1])
+    check_op(
+        lambda *xs: NonMaxSuppressionV2(*xs, 3, 0.5), [1, 2], boxes, scores, gradient=False, static=False
+    )
+
+
+def test_boxes_take_the_colours_given():
+    def draw(images, boxes):
+        return tf.image.draw_bounding_boxes(images, boxes, colors=[[7.0, 0, 0, 1]])
+
+    images = np.zeros((1, 2, 2, 1), np.float32)
+    check_op(draw, images + 7, images, np.float32([[[0, 0, 1, 1]]]), gradient=False)

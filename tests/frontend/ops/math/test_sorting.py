@@ -18,6 +18,7 @@ X = floats(3, 4)
             [True, False, False, False],
             [np.float32([[1, 1], [0, 1], [1, np.nan], [0, 0]]), np.int32([1, 0, 0, 2])],
         ),
+        (tf.searchsorted, [[1, 0]], [np.int32([[1, 2, 2]]), np.int32([[2, 0]])]),
         (lambda x, v: tf.searchsorted(x, v, "right"), [[3, 0]], [np.int32([[1, 2, 2]]), np.int32([[2, 0]])]),
     ],
 )

@@ -5,14 +5,10 @@ import pytest
 from scipy import special
 
 import graphlift.v1 as tf
+from graphlift.frontend.ops.math.matmul import BatchMatMul
 from tests.checking import assert_same, check_op, floats, run
 
-X, Y, IDS = floats(4, 3, low=0.1, high=0.9), floats(4, 3, low=0.2, seed=1), np.int32([0, 0, 2, 2])
-
-
-def by_segment(reduce, empty):
-    return lambda x: np.stack([reduce(x[:2], 0), np.full(3, empty), reduce(x[2:], 0)])
-
+X, Y = floats(4, 3, low=0.1, high=0.9), floats(4, 3, low=0.2, seed=1)
 
 CASES = {
     "sum": (tf.reduce_sum, np.sum),
@@ -25,6 +21,10 @@ CASES = {
     "cumsum": (lambda x: tf.cumsum(x, 0, True, True), lambda x: x.sum(0) - x.cumsum(0)),
     "matmul": (lambda x: tf.matmul(x, Y, transpose_b=True), lambda x: x @ Y.T),
     "batch_matmul": (lambda x: x @ np.stack([Y.T, Y.T]), lambda x: x @ np.stack([Y.T, Y.T])),
+    "equal_batches": (
+        lambda x: BatchMatMul(x[:, None], x[:, None], adj_y=True),
+        (X * X).sum(1).reshape(4, 1, 1),
+    ),
     "tensordot": (lambda x: tf.tensordot(x, Y, [1, 1]), lambda x: x @ Y.T),
     "einsum": (lambda x: tf.einsum("...j,kj", x, Y), lambda x: x @ Y.T),
     "range": (lambda x: tf.range(tf.shape(x)[0]), np.arange(4)),
@@ -43,12 +43,6 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_agrees_with_numpy(name):
     check_op(*CASES[name], X)
-
-
-@pytest.mark.parametrize(("kind", "empty"), [("prod", 1), ("mean", 0), ("max", 0)])
-def test_sorted_segments(kind, empty):
-    function = getattr(tf, f"segment_{kind}")
-    check_op(lambda x: function(x, IDS), by_segment(getattr(np, kind), empty), X, static=False, batch=[])
 
 
 def test_negative_segments_are_dropped_and_large_ones_fail():

@@ -5,6 +5,7 @@ import pytest
 from scipy import special
 
 import graphlift.v1 as tf
+from graphlift.frontend.ops.nn.activations import BiasAddV1
 from tests.checking import assert_same, check_op, floats, run
 
 ACTIVATIONS = {
@@ -31,6 +32,17 @@ def test_activation_and_its_slope_at_zero(name):
 def test_softmax_along_any_axis(name, axis):
     function, reference = getattr(tf.nn, name), getattr(special, name)
     check_op(lambda x: function(x, axis), lambda x: reference(x, axis), floats(2, 3, 4))
+
+
+def test_slopes_can_be_differentiated_again():
+    x = floats(3, 4, low=-8, high=8)
+    wide, step = x.astype(float), 1e-6
+    want = tuple((f(wide + step) - f(wide - step)) / (2 * step) for f, _ in ACTIVATIONS.values())
+    check_op(lambda x: [tf.gradients(getattr(tf.nn, name)(x), x)[0] for name in ACTIVATIONS], want, x)
+
+
+def test_the_older_bias_op():
+    check_op(BiasAddV1, np.add, floats(2, 3), floats(3))
 
 
 def test_bias_add_to_channels_first():

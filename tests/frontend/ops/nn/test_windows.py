@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import graphlift.v1 as tf
+from graphlift.frontend.ops.nn.convolution_ops import CONV_2D, CONV_3D, DEPTHWISE
+from graphlift.frontend.ops.nn.pooling import MaxPoolV2
 from tests.checking import assert_same, check_op, floats, run
 
 
@@ -56,6 +58,17 @@ def test_transposed_convolution_spreads_each_input():
     )
 
 
+@pytest.mark.parametrize(("family", "rank"), [(CONV_2D, 4), (CONV_3D, 5), (DEPTHWISE, 4)])
+def test_the_backward_ops_are_the_transposes_of_a_convolution(family, rank):
+    def inner_products(x, f):
+        window = {"strides": [1] * rank, "padding": "SAME"}
+        y = family.forward(x, f, **window)
+        back = family.to_input(tf.shape(x), f, y, **window), family.to_filter(x, tf.shape(f), y, **window)
+        return [tf.reduce_sum(a * b) / tf.reduce_sum(y * y) for a, b in zip(back, (x, f))]
+
+    check_op(inner_products, (1.0, 1.0), floats(3, *[2] * (rank - 1)), floats(*[2] * rank), gradient=False)
+
+
 def test_patches():
     check_op(
         lambda x: tf.extract_image_patches(x, [1, 2, 2, 1], [1, 2, 2, 1], [1] * 4, "VALID"),
@@ -89,3 +102,28 @@ def test_the_first_maximum_gets_the_first_and_second_gradient(stride):
 def test_a_window_larger_than_the_input_is_refused():
     with pytest.raises(ValueError, match="Negative dimension size"):
         tf.nn.max_pool(tf.ones([1, 1, 2, 1]), 2, 1, "VALID")
+
+
+def test_pools_with_operands_for_a_window_and_with_positions():
+    x, size = np.float32([[1, 4, 3, 2], [5, 0, 6, 7]]).reshape(2, 1, 4, 1), [1, 1, 2, 1]
+    largest, places = np.reshape([4.0, 3, 5, 7], (2, 1, 2, 1)), np.reshape([1, 2, 0, 3], (2, 1, 2, 1))
+    check_op(
+        lambda x: (
+            MaxPoolV2(x, size, size, padding="SAME"),
+            *tf.nn.max_pool_with_argmax(x, size, size, "SAME"),
+        ),
+        (largest, largest, places),
+        x,
+    )
+
+
+def test_a_max_pool_passes_over_nan_and_stays_finite():
+    x = tf.reshape([np.nan, 1, -np.inf, -np.inf], [1, 1, 4, 1])
+    assert run(tf.nn.max_pool(x, [1, 2], [1, 2], "VALID")).ravel().tolist() == [1, tf.float32.min]
+
+
+@pytest.mark.parametrize(("stride", "want"), [(2, [1, 1, 0, 1]), (1, [1, 2, 0, 2])])
+def test_over_three_axes_every_maximum_gets_the_gradient(stride, want):
+    x = tf.constant([3.0, 3, 1, 2])
+    y = tf.nn.max_pool3d(tf.reshape(x, [1, 1, 4, 1, 1]), [1, 1, 2, 1, 1], [1, 1, stride, 1, 1], "SAME")
+    assert run(tf.gradients(y, x)[0]).tolist() == want
