@@ -67,6 +67,8 @@ def _is_default(name: str, value: Any) -> bool:
     """Whether an attribute that TensorFlow has and graphlift lacks is at the value that graphlift assumes."""
     if name == "bad_color":
         return from_tensor_proto(value.tensor).tolist() == [255, 0, 0, 255]
+    if name == "container":
+        return not value.s
     return name == "incompatible_shape_error" and value.b
 
 
@@ -109,8 +111,8 @@ def fit_inputs(definition: OpDef, attrs: dict[str, Any], inputs: Sequence[Tensor
     for arg, length in zip(definition.operands, lengths):
         for index in range(length):
             x = next(rest)
-            is_handle = x.op.type == "VarHandleOp"
-            found = x.op.attrs["dtype"] if arg.form == "Handle" and is_handle else x.dtype.base_dtype
+            is_handle = arg.form == "Handle" and x.op.type == "VarHandleOp"
+            found = x.op.attrs["dtype"] if is_handle else x.dtype.base_dtype
             wanted: Any = arg.type if isinstance(arg.type, DType) else attrs.setdefault(arg.type, found)
             wanted = wanted[index] if arg.form == "Each" else wanted
             if (arg.form == "Ref" and not x.dtype.is_ref) or (arg.form == "Handle" and not is_handle):

@@ -25,6 +25,8 @@ from graphlift.frontend.serialization.importer import check_format, import_graph
 
 _STAMP = "graphlift format "
 _UNBOUND = "$unbound_inputs_"
+# TensorFlow's contexts describe the Switch and Merge nodes that an import replaces.
+_NOT_RESTORED = {"unbound_inputs", GraphKeys.COND_CONTEXT, GraphKeys.WHILE_CONTEXT}
 
 
 def _scoped_graph_def(graph: Graph, scope: str | None, defaults: bool) -> Any:
@@ -106,6 +108,6 @@ def import_graph_and_collections(
     with graph.name_scope(import_scope or (graph.get_name_scope() and f"{graph.get_name_scope()}/")) as scope:
         import_graph_def(graph_def, input_map, name=scope)
     scope = scope.rstrip("/")
-    for key in sorted(meta.collection_def.keys() - {"unbound_inputs"}):
+    for key in sorted(meta.collection_def.keys() - _NOT_RESTORED):
         restore_collection(graph, key, meta.collection_def[key], scope)
     return meta, scope

@@ -57,8 +57,8 @@ def test_inputs_are_mapped_and_nodes_may_come_in_any_order(graph):
 
 
 def test_all_unsupported_ops_are_listed_before_any_is_built(graph):
-    nodes = 'node {name: "a" op: "NoOp"} node {name: "b" op: "Enter"} node {name: "c" op: "Frobnicate"}'
-    with pytest.raises(NotImplementedError, match=r"Enter.*Frobnicate"):
+    nodes = 'node {name: "a" op: "NoOp"} node {name: "b" op: "Abort"} node {name: "c" op: "Frobnicate"}'
+    with pytest.raises(NotImplementedError, match=r"Abort.*Frobnicate"):
         tf.import_graph_def(parsed(nodes))
     assert graph.version == 0
 
