@@ -117,8 +117,6 @@ class _DatasetInitializerHook(SessionRunHook):
 class Estimator:
     """Runs `model_fn(features, labels, mode, params, config)`, and keeps its variables in `model_dir`."""
 
-    _export_tag_sets: Sequence[Sequence[str]] = (("serve",),)
-
     def __init__(
         self,
         model_fn: Any,
@@ -394,6 +392,9 @@ class Estimator:
                     batch = session.run(predictions)
                 yield from results.examples(batch) if yield_single_examples else [batch]
 
+    def _export_tag_sets(self) -> Sequence[Sequence[str]]:
+        return [("serve",)]
+
     def export_saved_model(
         self,
         export_dir_base: Any,
@@ -437,7 +438,7 @@ class Estimator:
                     receiver,
                     spec,
                     as_path(prefix),
-                    tag_sets=self._export_tag_sets,
+                    tag_sets=self._export_tag_sets(),
                     assets_extra=assets_extra,
                     as_text=as_text,
                     strip_default_attrs=strip_default_attrs,
