@@ -36,7 +36,7 @@ def observe(tf, model):
             {v.initial_value: _start(v) for v in variables if v.shape.ndims},
         )
         digests = []
-        for mode in (True, False):
+        for mode in (True, False) if flag.consumers() else (True,):
             feeds = {x: wave([4, 5, 6, 4], mode) + wave([4, 1, 1, 4]), flag: mode}
             values = session.run(results + penalties + gradients, feeds)
             session.run(updates, feeds)

@@ -1,11 +1,13 @@
 """Slim models. `tests/recorded.py` compares them with TensorFlow's."""
 
+import importlib
+
 from tests.frontend.layers.observing import observe as observe
 
 
 def cases(tf):
     """Functions of [batch, 5, 6, 4] images and a fed flag."""
-    slim = tf.contrib.slim
+    slim, nets = tf.contrib.slim, importlib.import_module(tf.contrib.slim.__name__ + ".nets")
     l2, mine = slim.l2_regularizer(0.1), {"outputs_collections": "mine"}
 
     def network(x, flag):
@@ -78,6 +80,13 @@ def cases(tf):
             old.get_total_loss(),
         ]
 
+    def residual(x, flag):
+        v1, v2 = nets.resnet_v1, nets.resnet_v2
+        with slim.arg_scope(v1.resnet_arg_scope()):
+            blocks = [v1.resnet_v1_block(name, 1, 1, 2) for name in "ab"]
+            y = v1.resnet_v1(x, blocks, None, False, False, 2, include_root_block=False)[0]
+            return y, v2.resnet_v2(x, [v2.resnet_v2_block("a", 2, 1, 2)], 3, False)[0]
+
     def trained(make):
         def model(x, flag):
             y = slim.fully_connected(x[:, 0, 0], 2, tf.nn.relu6, slim.batch_norm, {"decay": 0.5})
@@ -98,6 +107,7 @@ def cases(tf):
         "batch_norms": batch_norms,
         "other_layers": other_layers,
         "losses": losses,
+        "residual": residual,
         "create_train_op": trained(
             lambda loss, w: slim.learning.create_train_op(
                 loss,

@@ -1,0 +1,1 @@
+"""The published image classifiers, with the variable names of their checkpoints."""
