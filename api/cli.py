@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import sys
 
 from graphlift import hook
@@ -29,6 +30,10 @@ def _parser() -> argparse.ArgumentParser:
     )
     for option, (variable, text) in _SWITCHES.items():
         run.add_argument(option, dest=variable, action="store_true", help=text)
+    text = "print the signatures, shapes and variables of a saved graph, a SavedModel or a checkpoint"
+    show = commands.add_parser("show", help=text, description=text[0].upper() + text[1:] + ".")
+    show.set_defaults(command=_show)
+    show.add_argument("path", metavar="PATH")
     _add_export(commands)
     return parser
 
@@ -46,6 +51,19 @@ def _add_export(commands: argparse._SubParsersAction) -> None:
     )
     export.add_argument("--tags", type=lambda text: text.split(","), help="which graph of a SavedModel")
     export.add_argument("--samples", metavar="FILE", help="an .npz file of inputs to check on, by their keys")
+
+
+def _show(options: argparse.Namespace) -> None:
+    from graphlift.formats.errors import OpError  # noqa: PLC0415 (`run` must start at once)
+    from graphlift.training.saved_model.artefacts import read_artefact  # noqa: PLC0415
+    from graphlift.training.saved_model.description import describe  # noqa: PLC0415
+
+    try:
+        lines = describe(read_artefact(options.path))
+    except (OSError, ValueError, OpError) as error:
+        sys.exit(f"graphlift show: {getattr(error, 'message', error)}")
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `| head` ends the command quietly.
+    print(*lines, sep="\n")
 
 
 def _export(options: argparse.Namespace) -> None:

@@ -11,10 +11,12 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from tensorboard.compat.proto.graph_pb2 import GraphDef
 from tensorboard.compat.proto.node_def_pb2 import NodeDef
 
 from graphlift.formats.tensor_proto import to_shape_proto, to_tensor_proto
+from graphlift.frontend.dtypes import DType
 from graphlift.frontend.graph.definition import Call, OpDef
 from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.graph.regions import Region
@@ -134,12 +136,39 @@ def node_def(op: Operation, add_shapes: bool = False, rename: Rename = str, defa
         shapes = [() if op.type == "VarHandleOp" else y.static.shape for y in op.outputs]
         attr[SHAPES] = _attr_value("shape", True, shapes)
     inputs = [_input_name(x, rename) for x in op.inputs] + [f"^{rename(c.name)}" for c in op.control_inputs]
-    return NodeDef(name=rename(op.name), op=op.type, input=inputs, device=op.device, attr=attr)
+    op_type = op.type
+    if op_type.startswith("Segment") and op.inputs[-1].op.type == "SegmentCount":
+        op_type = op_type.removesuffix("WithNumSegments")
+        del attr["Tnumsegments"], inputs[len(op.inputs) - 1]
+    return NodeDef(name=rename(op.name), op=op_type, input=inputs, device=op.device, attr=attr)
+
+
+def _segment_count(node: NodeDef) -> list[NodeDef]:
+    """SegmentCount, which every sparse embedding lookup has, in TensorFlow's ops: the largest id plus 1."""
+    dtype, name = DType(node.attr["Tindices"].type), node.name
+
+    def step(suffix: str, op_type: str, *inputs: str, **attr: Any) -> NodeDef:
+        attr = attr or {"T": {"type": int(dtype)}}
+        return NodeDef(name=name + suffix, op=op_type, input=inputs, device=node.device, attr=attr)
+
+    def number(suffix: str, value: int) -> NodeDef:
+        tensor = to_tensor_proto(np.array(value, dtype.numpy))
+        return step(suffix, "Const", dtype={"type": int(dtype)}, value={"tensor": tensor})
+
+    index = {"type": int(dtype)}
+    return [
+        number("/zero", 0),
+        number("/one", 1),
+        step("/last", "Max", node.input[0], f"{name}/zero", *node.input[1:], T=index, Tidx=index),
+        step("/next", "Add", f"{name}/last", f"{name}/one"),
+        step("", "Maximum", f"{name}/next", f"{name}/zero"),
+    ]
 
 
 def graph_def(graph: Graph, nodes: Any) -> GraphDef:
     """A GraphDef of some NodeDefs of `graph`."""
     result = GraphDef(versions={"producer": graph.graph_def_versions.producer})
     for node in nodes:
-        result.node.add().CopyFrom(node)
+        for part in _segment_count(node) if node.op == "SegmentCount" and REGION not in node.attr else [node]:
+            result.node.add().CopyFrom(part)
     return result

@@ -50,25 +50,12 @@ def own_definition(node: Any) -> OpDef | None:
     return definition
 
 
-def _descriptions(node: Any) -> Iterator[Any]:
-    """The NameAttrList of each region that a node runs."""
-    for name in DEFINITIONS[node.op].region_attrs if node_defs.FORMAT in node.attr else ():
-        if name in node.attr:
-            value = node.attr[name]
-            yield from value.list.func if value.HasField("list") else [value.func]
-
-
-def _region_nodes(node: Any) -> list[str]:
-    keys = ("parameters", "results")
-    return [split(x)[0] for d in _descriptions(node) for key in keys for x in strings(d.attr, key) if x]
-
-
 class Assembly:
     """One import. `replaced` gives the tensors and ops that stand for some inputs."""
 
     def __init__(self, graph: Graph, nodes: Sequence[Any], replaced: dict[Ref, Any], graph_def: Any) -> None:
         self.graph, self.replaced, self.graph_def = graph, replaced, graph_def
-        self.structure = frames.Structure(nodes, {name for name, _ in replaced}, _region_nodes)
+        self.structure = frames.Structure(nodes, {name for name, _ in replaced})
         self.flows = tensor_arrays.find_flows(self.structure)
         self.consumed = {ref for item in self.structure.items.values() for ref in item.inputs}
         self.library = {function.signature.name: function for function in graph_def.library.function}

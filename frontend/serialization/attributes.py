@@ -148,3 +148,15 @@ def read_annotations(definition: OpDef, node: Any) -> dict[str, Any]:
             elif len(fields) == 1 and fields[0][0].name in _PLAIN:
                 found[name] = Attr(_PLAIN[fields[0][0].name], is_list).read(fields[0][1])
     return found
+
+
+def region_descriptions(node: Any) -> list[Any]:
+    """The NameAttrList of each region that a node in graphlift's form runs."""
+    values = node.attr.values() if node_defs.FORMAT in node.attr else ()
+    return [f for value in values for f in [value.func, *value.list.func] if "results" in f.attr]
+
+
+def region_tensors(node: Any) -> list[str]:
+    """The names of the parameters and the results of a node's regions."""
+    described = region_descriptions(node)
+    return [x for f in described for key in ("parameters", "results") for x in strings(f.attr, key) if x]

@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from graphlift.frontend.serialization.attributes import region_tensors
+
 Ref = tuple[str, int]
 """A node's name and one of its outputs; -1 stands for a control input."""
 
@@ -108,9 +110,9 @@ def _outward(item: Item | None) -> list[Item]:
 
 
 class Structure:
-    """The nodes of one graph, by frame. `further` gives the other nodes that a node's attributes refer to."""
+    """The nodes of one graph, by frame. `outside` names the inputs that no node need give."""
 
-    def __init__(self, nodes: Iterable[Any], outside: set[str], further: Callable[[Any], list[str]]) -> None:
+    def __init__(self, nodes: Iterable[Any], outside: set[str]) -> None:
         self.items: dict[str, Item] = {}
         nodes = list(nodes)
         syncs = {node.name for node in nodes if is_sync(node)}
@@ -121,7 +123,7 @@ class Structure:
             for ref in map(split, node.input):
                 if ref[0] not in syncs:
                     (item.controls if ref[1] < 0 else item.inputs).append(ref)
-        sources = {item: self._sources(item, outside, further) for item in self.items.values()}
+        sources = {item: self._sources(item, outside) for item in self.items.values()}
         self.members: list[Item] = []
         self.loops: dict[tuple[bytes, Item | None], Item] = {}
         for item in ordered(sources, sources.__getitem__):
@@ -135,11 +137,13 @@ class Structure:
             for item in holder.members if any(x.op == "Switch" for x in holder.members) else ():  # type: ignore[attr-defined]
                 item.guards = self._guards(item)
 
-    def _sources(self, item: Item, outside: set[str], further: Callable[[Any], list[str]]) -> list[Item]:
+    def _sources(self, item: Item, outside: set[str]) -> list[Item]:
         least = 2 if item.op in ("Switch", PUSH) else int(item.op in STRUCTURAL and item.op != "Stack")
         if len(item.inputs) < least:
             raise ValueError(f"Node '{item.name}' ({item.op}) expected {least} inputs")
-        names = [name for name, _ in item.inputs + item.controls] + further(item.node)
+        names = [name for name, _ in item.inputs + item.controls] + [
+            split(x)[0] for x in region_tensors(item.node)
+        ]
         for name in names:
             if name not in self.items and name not in outside:
                 raise ValueError(f"Node '{item.name}': Unknown input node '{name}'")
