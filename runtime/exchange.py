@@ -16,12 +16,14 @@ from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.graph.operators import Operators
 from graphlift.lowering.values import Opaque
 
+_ELEMENTS = (Operators, Operation, str)
+
 
 def structure_key(fetches: Any) -> Any:
     """A hashable value that is equal for equal fetches."""
-    if isinstance(fetches, Operators | Operation | str):
+    if isinstance(fetches, _ELEMENTS):
         return fetches
-    if isinstance(fetches, list | tuple):
+    if isinstance(fetches, (list, tuple)):
         return (type(fetches), *map(structure_key, fetches))
     if isinstance(fetches, Mapping):
         return (type(fetches), tuple(fetches), *map(structure_key, fetches.values()))

@@ -28,28 +28,14 @@ class DeviceAttributes(NamedTuple):
     device_type: str
 
 
-class _Request:
-    """The fetches and the feed keys of a call of `run`. Equal if they name the same things, nested alike."""
-
-    __slots__ = ("fetches", "key")
-
-    def __init__(self, fetches: Any, feed_keys: tuple[Any, ...]) -> None:
-        self.fetches = fetches
-        self.key = exchange.structure_key(fetches), feed_keys
-
-    def __hash__(self) -> int:
-        return hash(self.key)
-
-    def __eq__(self, other: Any) -> bool:
-        return self.key == other.key
-
-
 class _Call:
     """A plan, with the conversions on either side of it."""
 
-    def __init__(self, graph: Graph, find_plan: Callable[..., Plan], request: _Request) -> None:
-        self.keys = request.key[1]
-        self.fetches = exchange.Fetches(graph, request.fetches)
+    def __init__(
+        self, graph: Graph, find_plan: Callable[..., Plan], fetches: Any, keys: tuple[Any, ...]
+    ) -> None:
+        self.keys = keys
+        self.fetches = exchange.Fetches(graph, fetches)
         tensors = [tensor for key in self.keys for tensor in exchange.feed_tensors(graph, key)]
         self.feeds = [exchange.Feed(tensor) for tensor in tensors]
         self.nested = not all(isinstance(key, Tensor) for key in self.keys)
@@ -106,9 +92,8 @@ class Session:
         self._timeout_in_ms = config.operation_timeout_in_ms if config is not None else 0
         self._state = State(graphlift_options or Options.from_environment())
         self._find_plan = functools.lru_cache(MAX_PLANS)(functools.partial(Plan, self._state))
-        self._find_call = functools.lru_cache(MAX_PLANS)(
-            functools.partial(_Call, self._graph, self._find_plan)
-        )
+        # A list for each request, which gets its call: fetches may be unhashable, so they cannot be the key.
+        self._call_slot: Any = functools.lru_cache(MAX_PLANS)(lambda *_: [])
         self._defaults = contextlib.ExitStack()
         self._closed = False
 
@@ -141,9 +126,9 @@ class Session:
         Any tensor may be a key of `feed_dict`. Tracing that `options` asks for is a hint, and `run_metadata`
         stays empty. A timeout, from `options` or the config, ends waits on queues but no computation.
         """
-        if feed_dict is None:
+        if not feed_dict:
             return self._timed(self._call(fetches, ()), (), options)
-        if not isinstance(feed_dict, Mapping):
+        if type(feed_dict) is not dict and not isinstance(feed_dict, Mapping):
             raise TypeError(f"feed_dict must be a dictionary, but got {type(feed_dict)}")
         return self._timed(self._call(fetches, tuple(feed_dict)), feed_dict.values(), options)
 
@@ -157,7 +142,10 @@ class Session:
     def _call(self, fetches: Any, feed_keys: tuple[Any, ...]) -> _Call:
         if self._closed:
             raise RuntimeError("Attempted to use a closed Session.")
-        return self._find_call(_Request(fetches, feed_keys))
+        slot = self._call_slot(exchange.structure_key(fetches), feed_keys)
+        if not slot:
+            slot.append(_Call(self._graph, self._find_plan, fetches, feed_keys))
+        return slot[0]
 
     def make_callable(
         self, fetches: Any, feed_list: Sequence[Any] | None = None, accept_options: bool = False
@@ -203,7 +191,7 @@ class Session:
             if hasattr(resource, "close"):
                 resource.close()
         self._state.variables.clear()
-        self._find_call.cache_clear()
+        self._call_slot.cache_clear()
         self._find_plan.cache_clear()
 
     def __enter__(self) -> Session:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -17,6 +18,7 @@ from graphlift.lowering.failures import raise_if_failed
 from graphlift.lowering.program import Node
 from graphlift.lowering.values import Opaque, Values
 from graphlift.runtime.interpreter import Interpreter
+from graphlift.runtime.small_steps import SmallStep, small_step
 from graphlift.runtime.store import SignalsHeld
 
 if TYPE_CHECKING:
@@ -59,7 +61,11 @@ class DeviceStep:
         self.store = plan.state.variables
         self.variables = list({variable: None for node in segment.nodes for variable in node.reads})
         self.compiles = 0
-        self._cache: collections.OrderedDict[Any, Executable | list[Step]] = collections.OrderedDict()
+        self._cache: collections.OrderedDict[Any, Executable | Sequence[Step | SmallStep]] = (
+            collections.OrderedDict()
+        )
+        self._small: dict[Any, SmallStep] = {}
+        """A way past the cache and its lock, by the shapes of the inputs."""
         self._layout = -1
         self._variable_shapes = ""
         self._constants: dict[Any, Any] | None = None
@@ -68,9 +74,19 @@ class DeviceStep:
         self._splits: dict[frozenset[tuple[Node, Place]], list[Step]] = {}
 
     def run(self, values: Values) -> None:
-        segment, store = self.segment, self.store
+        segment = self.segment
         inputs = [values[tensor] for tensor in segment.inputs]
         shapes = tuple([x.shape for x in inputs])
+        small = self._small.get(shapes)
+        if small is None:
+            self._dispatch(inputs, shapes, values)
+        else:
+            small.run(values)
+        for tensor in segment.last_uses:
+            values.pop(tensor, None)
+
+    def _dispatch(self, inputs: list[Any], shapes: tuple[Any, ...], values: Values) -> None:
+        segment, store = self.segment, self.store
         while True:
             with store.lock:
                 if self._layout != store.layout:
@@ -88,7 +104,10 @@ class DeviceStep:
                     if isinstance(entry, Executable):
                         launched = self._launch(entry, inputs, values)
                     break
-            entry = self._prepare(inputs, keys, variables, values)
+            small = None if self.plan.state.options.compile_all else small_step(self.plan, segment, values)
+            if small and not segment.keys and len(self._small) < MAX_EXECUTABLES:
+                self._small[shapes] = small
+            entry = [small] if small else self._prepare(inputs, keys, variables, values)
             with store.lock:
                 self._cache[key] = entry
                 if len(self._cache) > MAX_EXECUTABLES:
@@ -98,8 +117,6 @@ class DeviceStep:
         else:
             for step in entry:
                 step.run(values)
-        for tensor in segment.last_uses:
-            values.pop(tensor, None)
 
     def _keys(self, values: Values) -> dict[Any, Any]:
         found = (
@@ -205,6 +222,7 @@ class DeviceStep:
 
     def describe(self) -> list[str]:
         lines = [f"device: {len(self.segment.nodes)} ops, compiled {self.compiles} times"]
+        lines += [f"  run in NumPy for {len(self._small)} small shapes"] * bool(self._small)
         for steps in self._splits.values():
             lines += ["  split into:", *(f"    {line}" for step in steps for line in step.describe())]
         return lines

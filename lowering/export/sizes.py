@@ -1,9 +1,9 @@
 """Finds symbolic sizes for a call's inputs.
 
-A graph does not say which of its unknown sizes are equal, and JAX must know. Each starts as a symbol of its own.
-Where tracing fails, the sizes that the failing op met are tied or bounded, and a guess is kept if the trace then
-gets further. The exported function checks all that was assumed, so a wrong guess refuses an input; it never
-changes a result.
+A graph does not say which of its unknown sizes are equal, and JAX must know. Each starts as a symbol of its
+own. Where tracing fails, the sizes that the failing op met are tied or bounded, and a guess is kept if the
+trace then gets further. The exported function checks all that was assumed, so a wrong guess refuses an input;
+it never changes a result.
 """
 
 from __future__ import annotations
@@ -71,7 +71,7 @@ def _ties(failure: Failure) -> Iterator[dict[str, str]]:
 
 
 def _bounds(failure: Failure) -> list[str]:
-    """The two outcomes of a comparison that JAX could not decide. The one that holds for large sizes leads."""
+    """The two outcomes of a comparison that JAX could not decide, first the one for large sizes."""
     found = _COMPARISON.search(failure.message)
     if found is None:
         return []

@@ -1,7 +1,7 @@
 """Divides a signature between the host and compiled calls.
 
-The host parses and prepares sparse input before a call, and makes strings after it. Any other op that needs the
-host is refused, as the export would then be compiled in name only.
+The host parses and prepares sparse input before a call, and makes strings after it. Any other op that needs
+the host is refused, as the export would then be compiled in name only.
 """
 
 from __future__ import annotations

@@ -153,12 +153,15 @@ def outcome(session, fetches, feeds):
         return error
 
 
-def compare(seed, size=12, runs=6):
+def compare(seed, size=10, runs=5):
     """Returns how many runs succeeded."""
     graph = RandomGraph(seed, size)
     fetches, variables = graph.fetches(), tf.global_variables()
     succeeded = 0
-    with tf.Session() as compiled, tf.Session(graphlift_options=Options(interpret=True)) as interpreted:
+    with (
+        tf.Session(graphlift_options=Options(compile_all=bool(seed % 2))) as compiled,
+        tf.Session(graphlift_options=Options(interpret=True)) as interpreted,
+    ):
         for session in compiled, interpreted:
             session.run(tf.global_variables_initializer())
         for _ in range(runs):

@@ -66,7 +66,8 @@ def _checked(label: str, tensor: Tensor, value: Any) -> np.ndarray:
         )
     if not fits:
         raise ValueError(
-            f"{label} must be of dtype {wanted.name}, which cannot hold these {np.asarray(value).dtype} values"
+            f"{label} must be of dtype {wanted.name}, "
+            f"which cannot hold these {np.asarray(value).dtype} values"
         )
     if not tensor.shape.is_compatible_with(array.shape):
         raise ValueError(f"{label} must have the shape {tensor.shape}, but has the shape {array.shape}")
@@ -124,8 +125,9 @@ class Model(Mapping[str, Signature]):
             if not use_source:
                 raise
             warnings.warn(
-                f"JAX {jax.__version__} does not read the StableHLO that JAX {self.manifest['jax_version']} wrote "
-                f"to {directory} ({reason}). Its source graph is lowered again; `graphlift export` renews it.",
+                f"JAX {jax.__version__} does not read the StableHLO that JAX "
+                f"{self.manifest['jax_version']} wrote to {directory} ({reason}). "
+                "Its source graph is lowered again; `graphlift export` renews it.",
                 stacklevel=3,
             )
             self.compiled, self._runner = False, self._source
@@ -148,7 +150,7 @@ class Model(Mapping[str, Signature]):
             in_call = op is not None and (op.type == "XlaCallModule" or f"/{CHECKS_SCOPE}/" in op.name)
             if not (in_call and self._use_source and not self._has_state and files.isdir(self.directory)):
                 raise
-        # The source graph names the op and the value at fault, and takes sizes that a call does not, such as 0.
+        # The source graph names the op and the value at fault, and takes more sizes, such as 0.
         results = self._source.run(name, values)
         warnings.warn(
             f"The compiled '{name}' does not take these sizes, so its source graph ran.", stacklevel=3

@@ -24,7 +24,7 @@ _ENABLE_X64 = "Turn on JAX's 64-bit mode, with jax.enable_x64() or JAX_ENABLE_X6
 
 
 def _callers_dtype(name: str, dtype: DType) -> np.dtype:
-    """The dtype that the caller's JAX gives such an array. Only integers may narrow, as that can be checked."""
+    """The dtype that the caller's JAX gives. Only integers may narrow, as that can be checked."""
     narrowed = jax.dtypes.canonicalize_dtype(dtype.numpy)
     if narrowed != dtype.numpy and not dtype.is_integer:
         raise TypeError(f"'{name}' is {dtype.name}, which JAX would silently narrow. {_ENABLE_X64}")
@@ -53,8 +53,8 @@ def _converted(name: str, value: Any, dtype: DType, shape: Any) -> Array:
 class PureFunction:
     """`function(variables, inputs, key)` gives `(outputs, variables)`, and changes nothing.
 
-    `inputs` is nested like the feeds and `outputs` like the fetches, with None for an op. `key` is a JAX random
-    key, and may be left out if the graph draws nothing.
+    `inputs` is nested like the feeds and `outputs` like the fetches, with None for an op. `key` is a JAX
+    random key, and may be left out if the graph draws nothing.
     """
 
     def __init__(self, fetches: Any, feeds: Any, session: Session, checks: bool) -> None:
@@ -130,10 +130,11 @@ def _report(report: Array | None, checks: list[PendingCheck], fits: dict[str, Ar
 def to_jax(
     fetches: Any, feeds: Any, session: Session, *, checks: bool = True
 ) -> tuple[PureFunction, dict[str, Array]]:
-    """A pure function that computes `fetches` from `feeds`, and a copy of the variables that it uses, by name.
+    """A pure function that computes `fetches` from `feeds`, and a copy of its variables, by name.
 
-    Ops among the fetches, such as batch norm's updates, take effect in the variables that the function returns.
-    With `checks=False` a failed assertion or a bad index goes unreported, and the function has no callback.
+    Ops among the fetches, such as batch norm's updates, take effect in the variables that the function
+    returns. With `checks=False` a failed assertion or a bad index goes unreported, and the function has no
+    callback.
     """
     session = transfer.unwrapped(session)
     function, variables = PureFunction(fetches, feeds, session, checks), {}

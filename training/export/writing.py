@@ -149,7 +149,7 @@ class _Writer:
     def write(
         self, builder: SavedModelBuilder, tag_sets: Sequence[Sequence[str]], strip_default_attrs: bool
     ) -> tuple[dict[str, Any], list[str]]:
-        """Fill the builder and its folder. Gives the manifest's entries, and the files that it is to cover."""
+        """Fill the builder and its folder. Gives the manifest's entries, and the files that it covers."""
         folder, spliced, described = builder.folder, {}, {}
         files.makedirs(f"{folder}/{manifest.FOLDER}")
         covered = [manifest.SOURCE]

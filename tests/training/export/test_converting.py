@@ -49,7 +49,7 @@ def test_a_training_checkpoint_is_cut_at_its_input_pipeline(command, session, tm
     tf.train.AdamOptimizer().minimize(y)
     session.run(tf.global_variables_initializer())
     tf.train.Saver().save(session, str(tmp_path / "model"))
-    with pytest.raises(SystemExit, match="no signature.*--output"):
+    with pytest.raises(SystemExit, match=r"no signature.*--output"):
         command("model.meta")
     command("model.meta", "--input", batch.name, "--output", "y")
     assert_same(graphlift.load(tmp_path / "out")(floats(5, 3))["y"], session.run(y, {batch: floats(5, 3)}))

@@ -58,7 +58,7 @@ def test_a_wrong_input_is_named(model, changes, message):
 
 
 def test_an_unknown_signature_lists_the_known(model):
-    with pytest.raises(KeyError, match="no signature 'predict'. It has: serving_default"):
+    with pytest.raises(KeyError, match=r"no signature 'predict'. It has: serving_default"):
         model["predict"]
 
 

@@ -107,5 +107,5 @@ def test_what_is_missing_is_named(session):
     model, variables = convert(session, tf.Variable(1.0, name="w") + tf.random_normal([], name="noise"), ())
     with pytest.raises(ValueError, match="lacks w"):
         model({})
-    with pytest.raises(ValueError, match="noise.*a key is needed"):
+    with pytest.raises(ValueError, match=r"noise.*a key is needed"):
         model(variables)
