@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 import graphlift.v1 as tf
+from graphlift.frontend.ops.features import PadEntries, SumRepeats, bucketize
+from graphlift.frontend.ops.sparse.crossing import sparse_feature_cross
 from tests.checking import assert_same, check_op, floats, run
 
 INDICES = np.array([[0, 1], [0, 3], [2, 0], [2, 1]])
@@ -79,3 +81,22 @@ def test_bad_indices_are_refused(second, phrase):
     x = tf.sparse_placeholder(tf.float32)
     with pytest.raises(tf.errors.InvalidArgumentError, match=phrase):
         run(tf.sparse.to_dense(x), {x: ([[0, 1], second], [1, 2], [3, 4])})
+
+
+def test_crosses():
+    def crosses(x):
+        return tf.sparse.cross([x, x[:, :1]]).values, sparse_feature_cross([x, x], True, 1).values
+
+    check_op(crosses, (np.array([b"1_X_1", b"2_X_1"]), np.zeros(4, int)), [[1, 2]], static=False)
+
+
+def test_buckets_include_their_lower_bound():
+    check_op(lambda x: bucketize(x, [1, 4]), [1, 0, 1, 2], VALUES)
+
+
+def test_entries_are_padded_at_the_end_and_repeats_are_summed():
+    def entries(ids, values):
+        _, padded_ids, padded = PadEntries([ids, ids, values])
+        return padded_ids[:4], tf.reduce_sum(padded), SumRepeats(values, ids)
+
+    check_op(entries, (INDICES[:, 0], 6.0, np.float32([-1, 0, 7, 0])), INDICES[:, 0], VALUES, static=False)

@@ -3,6 +3,7 @@ import pytest
 
 import graphlift.v1 as tf
 from graphlift.frontend.ops.array.shaping import Rank
+from graphlift.frontend.serialization.foreign.gradient_ops import BroadcastGradientArgs
 from tests.checking import assert_refused, check_case, floats
 
 X = floats(2, 3)
@@ -23,6 +24,7 @@ X = floats(2, 3)
         ),
         (lambda x: tf.cast(x * 9, tf.int8), (X * 9).astype(np.int8), [X]),
         (lambda x: tf.cast(x, tf.bool), [False, True], [np.complex64([1j, 1])]),
+        (lambda x: BroadcastGradientArgs(tf.shape(x), [3])[1], [0], [X], {"static": False}),
         (Rank, 2, [X]),
         (lambda x: tf.bitcast(x, tf.uint8), X.view(np.uint8).reshape(2, 3, 4), [X]),
         (lambda x: tf.broadcast_dynamic_shape(tf.shape(x), [4, 1, 1]), [4, 2, 3], [X]),
@@ -35,3 +37,8 @@ def test_shapes_and_casts(case):
 def test_shapes_are_checked_at_run_time():
     assert_refused(lambda x: tf.ensure_shape(x, [None, 2]), [X], "not compatible with expected shape [?,2]")
     assert_refused(lambda x: tf.reshape(x, [4]), [X], "tensor with 6 values")
+
+
+def test_small_zeros_and_ones_leave_no_unused_op(graph):
+    tf.zeros([2, 3]), tf.ones(tf.TensorShape([4])), tf.zeros(5)
+    assert [op.name for op in graph.get_operations()] == ["zeros", "ones", "zeros_1"]
