@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -246,15 +248,15 @@ def broadcast_to(input: TensorLike, shape: TensorLike, name: str | None = None) 
     return BroadcastTo(input, shape, name=name)
 
 
-def _filled(value: int, shape: TensorLike, dtype: DType, scope: str) -> Tensor:
+def _filled(value: int, shape: Any, dtype: DType, scope: str) -> Tensor:
     element = b"" if dtype.base_dtype is dtypes.string and not value else np.array(value)
-    dims = convert_to_tensor(shape, name="shape", preferred_dtype=dtypes.int32)
-    sizes = (
-        dims.static.ints if dims.op.type == "Const" and dims is not shape and dims.dtype.is_integer else None
-    )
-    count = shapes.product(sizes)
-    if sizes is not None and count is not None and count < _LARGEST_FILLED_CONSTANT and -1 not in sizes:
+    try:  # With no op for the shape: programs check that their graphs hold nothing unused.
+        sizes = [operator.index(size) for size in ([shape] if isinstance(shape, int) else shape)]
+    except (TypeError, ValueError):
+        sizes = [-1]
+    if min(sizes, default=0) >= 0 and math.prod(sizes) < _LARGEST_FILLED_CONSTANT:
         return constant(element, dtype, sizes, scope)
+    dims = convert_to_tensor(shape, name="shape", preferred_dtype=dtypes.int32)
     return Fill(dims, constant(element, dtype), name=scope)
 
 
