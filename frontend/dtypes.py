@@ -51,6 +51,8 @@ class DType:
     def as_ref(self) -> DType:
         return DType(self.base_dtype.as_datatype_enum + _REF_OFFSET)
 
+    _as_ref, _is_ref_dtype = as_ref, property(lambda self: self.is_ref)
+
     @property
     def real_dtype(self) -> DType:
         return {complex64: float32, complex128: float64}.get(self.base_dtype, self)

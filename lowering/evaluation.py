@@ -23,7 +23,7 @@ from graphlift.lowering.failures import fill_in, locate
 from graphlift.lowering.options import Options
 from graphlift.lowering.program import Block, Node, Program, Slot
 from graphlift.lowering.registry import Array, Namespace, Rule, find_rule, invoke
-from graphlift.lowering.values import Opaque, Values, as_operand, as_result, is_symbolic, to_device
+from graphlift.lowering.values import DEAD, Opaque, Values, as_operand, as_result, is_symbolic, to_device
 
 _OPERAND_ERRORS = (ValueError, TypeError, IndexError, ArithmeticError)
 
@@ -115,6 +115,9 @@ class Context(abc.ABC):
             for position, slot in enumerate(node.inputs)
         ]
         if not node.definition.takes_opaque:
+            # A cond's second derivative has terms for the branch that was not taken, which nothing uses.
+            if node.outputs and not node.cells and any(x is DEAD for x in operands):
+                return [DEAD] * len(node.outputs)
             operands = [self.densify(x) if isinstance(x, Opaque) else x for x in operands]
         extras = self.extras()
         if node.definition.is_random:

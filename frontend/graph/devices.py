@@ -76,6 +76,7 @@ def place(op: Any, scopes: Sequence[Any]) -> None:
         if scope is None:
             break
         if callable(scope):
-            op.device = canonical_name(scope(op))
+            chosen = scope(op)
+            op.device = chosen if isinstance(chosen, str) else canonical_name(chosen)
         else:
             op.device = scope.make_merged_spec(DeviceSpec.from_string(op.device)).to_string()

@@ -58,6 +58,8 @@ class Tensor(Operators):
     def shape(self) -> TensorShape:
         return TensorShape(self.static.shape)
 
+    _shape = shape
+
     def set_shape(self, shape: Any) -> None:
         """Add to what is known of the shape. Nothing checks the claim at run time."""
         try:
@@ -125,6 +127,9 @@ class Operation:
     def add_output(self, static: Operand) -> Tensor:
         self.outputs.append(Tensor(self, len(self.outputs), static))
         return self.outputs[-1]
+
+    def _set_device(self, device: Any) -> None:
+        self.device = device if isinstance(device, str) else device.to_string()
 
     def values(self) -> tuple[Tensor, ...]:
         """The outputs."""

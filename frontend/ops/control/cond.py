@@ -89,14 +89,14 @@ def _escape(op: Operation, branch: Region, node: Tensor | Operation) -> Tensor:
             return with_dependencies([guard], branch.export(value))
 
 
-def _as_result(value: Any) -> Any:
-    if isinstance(value, Operation):
-        return with_dependencies([value], constant(True))
+def _as_result(side: bool, value: Any) -> Any:
+    if isinstance(value, Operation):  # Its result is the predicate.
+        return with_dependencies([value], constant(side))
     return value if hasattr(value, "_components") else convert_to_tensor_or_composite(value)
 
 
-def _build_branch(function: Callable[[], Any], label: str) -> tuple[Region, Any]:
-    graph = get_default_graph()
+def _build_branch(function: Callable[[], Any], side: bool) -> tuple[Region, Any]:
+    graph, label = get_default_graph(), "true_fn" if side else "false_fn"
     if not callable(function):
         raise TypeError(f"{label} must be callable.")
     region = Region(graph, "branch")
@@ -104,7 +104,7 @@ def _build_branch(function: Callable[[], Any], label: str) -> tuple[Region, Any]
         returned = function()
         if returned is None:
             raise ValueError(f"{label} must have a return value.")
-        return region, nest.map_structure(_as_result, returned)
+        return region, nest.map_structure(functools.partial(_as_result, side), returned)
 
 
 def _close(regions: Sequence[Region], returned: Sequence[Any], strict: bool) -> Any:
@@ -154,7 +154,7 @@ def cond(
         pred = convert_to_tensor(pred, name="pred")
         # One read, so that the gradient takes the same branch even if a variable decides and then changes.
         pred = reshape(pred, [], "pred_id") if pred.op.type == "Identity" or pred.dtype.is_ref else pred
-        regions, returned = zip(_build_branch(true_fn, "true_fn"), _build_branch(false_fn, "false_fn"))
+        regions, returned = zip(_build_branch(true_fn, True), _build_branch(false_fn, False))
         structure = _close(regions, returned, strict)
         # Each result gets an op of its own, so that waiting for one does not run the others.
         outputs = [identity(output, "Merge") for output in choose(pred, regions)]

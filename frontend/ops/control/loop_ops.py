@@ -14,7 +14,7 @@ from graphlift.frontend import dtypes
 from graphlift.frontend.gradients.backprop import backpropagate, ops_between, zero_gradient
 from graphlift.frontend.gradients.regions import mirror, no_rows
 from graphlift.frontend.gradients.vjp import value_dtype
-from graphlift.frontend.graph.builder import define
+from graphlift.frontend.graph.builder import OpBuilder, define
 from graphlift.frontend.graph.composites import IndexedSlices
 from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.nodes import Operation, Tensor
@@ -208,9 +208,15 @@ Replay = define(
     **_LOOP,
 )
 # The entries of a tape, concatenated; `empty` if there are none.
-JoinTape = define(
+JoinTape: OpBuilder = define(
     "JoinTape(tape: T, count: int32, empty: T) -> T",
     shape=lambda tape, count, empty: empty.shape and (None, *empty.shape[1:]),
-    frozen=["empty"],
+    gradient=lambda op, gradient: [SplitTape(gradient, *op.inputs), None, None],
+    takes_opaque=True,
+)
+# Its inverse: a tape of the rows of `joined`, whose entries are as long as those of `like`.
+SplitTape: OpBuilder = define(
+    "SplitTape(joined: T, like: T, count: int32, empty: T) -> T",
+    gradient=lambda op, gradient: [JoinTape(gradient, *op.inputs[2:]), None, None, None],
     takes_opaque=True,
 )

@@ -61,15 +61,15 @@ def _is_refinement(shape: Shape, invariant: Shape) -> bool:
     )
 
 
-def _check_kept(start: Tensor, parameter: Tensor, result: Tensor) -> None:
-    if result.dtype.base_dtype is not parameter.dtype:
+def _check_kept(start: Tensor, invariant: Shape, result: Tensor) -> None:
+    if result.dtype.base_dtype is not start.dtype.base_dtype:
         raise TypeError(
-            f"The loop variable '{start.name}' has type {parameter.dtype.name}, "
+            f"The loop variable '{start.name}' has type {start.dtype.base_dtype.name}, "
             f"but {result.dtype.name} after one iteration."
         )
-    if not _is_refinement(result.static.shape, parameter.static.shape):
+    if not _is_refinement(result.static.shape, invariant):
         raise ValueError(
-            f"Input tensor '{start.name}' enters the loop with shape {parameter.shape}, "
+            f"Input tensor '{start.name}' enters the loop with shape {TensorShape(invariant)}, "
             f"but has shape {result.shape} "
             "after one iteration. To let it vary, give tf.while_loop a looser shape in `shape_invariants`."
         )
@@ -153,8 +153,9 @@ def while_loop(
             results = [turn + 1, *(graph.reach(part) for leaf in updated for part in _parts(leaf))]
         if len(results) != len(initial):
             raise ValueError("The body must return the same kinds of value as there are in loop_vars.")
-        for start, parameter, result in zip(initial, step.parameters, results):
-            _check_kept(start, parameter, result)
+        for start, parameter, invariant, result in zip(initial, step.parameters, [(), *invariants], results):
+            _check_kept(start, invariant, result)
+            parameter.static.shape = invariant  # A `set_shape` in the body says nothing of the last value.
         step.results = list(results)
 
         captures = list(dict.fromkeys(test.captures() + step.captures()))

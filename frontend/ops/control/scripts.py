@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from graphlift.frontend import nest
-from graphlift.frontend.graph.builder import define
+from graphlift.frontend.graph.builder import OpBuilder, define
 from graphlift.frontend.graph.convert import is_tensor
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.scopes import control_dependencies, name_scope
@@ -17,6 +17,13 @@ from graphlift.frontend.ops.basic import identity
 _EFFECT: dict[str, Any] = {"host": True, "stateful": True, "gradient": None}
 # A token names a function that the graph object holds, so a saved graph carries no code.
 PyFunc = define("PyFunc(input: Each[Tin], *, token: str, Tout: list[dtype]) -> Each[Tout]", **_EFFECT)
+# TensorFlow differentiates this one, so asking for its gradient is an error and does not give None.
+EagerPyFunc = define(
+    "EagerPyFunc(input: Each[Tin], *, token: str, Tout: list[dtype]) -> Each[Tout]",
+    host=True,
+    stateful=True,
+    rule="PyFunc",
+)
 PrintData = define(
     "PrintData(data: Each[U], *, message: str, first_n: int = -1, summarize: int = 3)", **_EFFECT
 )
@@ -35,10 +42,17 @@ def py_func(
     name: str | None = None,
 ) -> Any:
     """The results of calling `func` on NumPy arrays at run time. `stateful` is a hint: it always runs."""
+    return call_back(PyFunc, func, inp, Tout, name)
+
+
+def call_back(
+    builder: OpBuilder, func: Callable[..., Any], inp: Sequence[TensorLike], Tout: Any, name: str | None
+) -> Any:
+    """Add an op that calls `func`. Gives its outputs, nested as `Tout` is, or the op if it has none."""
     if not callable(func):
         raise ValueError(f"Expected func to be callable, got func of type {type(func)}")
     several = isinstance(Tout, list | tuple)
-    op = PyFunc.build(inp, token=f"pyfunc_{uuid.uuid4().hex}", Tout=Tout if several else [Tout], name=name)
+    op = builder.build(inp, token=f"pyfunc_{uuid.uuid4().hex}", Tout=Tout if several else [Tout], name=name)
     op.graph.attachments[op.attrs["token"]] = func
     return (list(op.outputs) or op) if several else op.outputs[0]
 

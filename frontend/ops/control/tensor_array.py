@@ -13,6 +13,7 @@ from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.builder import OpBuilder
 from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
+from graphlift.frontend.graph.regions import is_within
 from graphlift.frontend.graph.scopes import control_dependencies, name_scope
 from graphlift.frontend.graph.shapes import Shape
 from graphlift.frontend.ops.array.gathering import gather
@@ -23,6 +24,32 @@ from graphlift.frontend.ops.control import tensor_array_ops as ops
 from graphlift.frontend.ops.control.basics import Assert, no_op
 from graphlift.frontend.ops.math import elementwise, sequences
 from graphlift.frontend.tensor_shape import TensorShape, to_sizes
+
+
+def _ordered_before(flow: Tensor) -> set[Operation]:
+    """The ops, newer than `flow`, that the open control dependencies wait for."""
+    found, pending = set(), list(flow.graph.scopes.control_inputs)
+    while pending:
+        op = pending.pop()
+        if op not in found and op._id > flow.op._id:
+            found.add(op)
+            pending += [*op.control_inputs, *(x.op for x in op.inputs)]
+            pending += [inner for region in op.regions for inner in region.ops]
+    return found
+
+
+def _latest(flow: Tensor) -> Tensor:
+    """`flow` after the writes that control dependencies put first: TensorFlow's arrays change in place."""
+    kinds = ops.Write.definition, ops.Scatter.definition, ops.Unstack.definition
+    earlier = _ordered_before(flow) if any(op.definition in kinds for op in flow.consumers()) else ()
+    while writes := [op for op in flow.consumers() if op.definition in kinds and op in earlier]:
+        if len(writes) > 1 or not is_within(flow.graph.scopes.region, writes[0].region):
+            raise NotImplementedError(
+                f"This TensorArray is used after '{writes[0].name}' wrote to it. Use the array that "
+                "the write returned, and pass it through a loop or a cond as one of its values."
+            )
+        flow = writes[0].outputs[0]
+    return flow
 
 
 class TensorArray:
@@ -102,23 +129,26 @@ class TensorArray:
             handle = ops.Mark(handle, where[0] if where else sequences.range(shape(value)[0]))
             checks = [handle] if where or self.flow.op.definition is not ops.Reserve.definition else []
         attrs = {"listed": self._listed, "dynamic_size": self.dynamic_size, "element_shape": self._shape[0]}
+        flow = _latest(self.flow)
         with control_dependencies(checks):
-            return self._with_components([build(self.flow, *where, value, name=name, **attrs), handle])
+            return self._with_components([build(flow, *where, value, name=name, **attrs), handle])
 
     def identity(self) -> TensorArray:
         """The same array, after the current control dependencies."""
-        return self._with_components([identity(self.flow), self.handle])
+        return self._with_components([identity(_latest(self.flow)), self.handle])
 
     def mark_used(self) -> None:
         """Does nothing: graphlift never warns of an unused array."""
 
     def size(self, name: str | None = None) -> Tensor:
         """The number of elements."""
-        return ops.Size(self.flow, name=name)
+        return ops.Size(_latest(self.flow), name=name)
 
     def read(self, index: TensorLike, name: str | None = None) -> Tensor:
         """One element."""
-        return ops.Read(self.flow, index, element_shape=self._shape[0], listed=self._listed, name=name)
+        return ops.Read(
+            _latest(self.flow), index, element_shape=self._shape[0], listed=self._listed, name=name
+        )
 
     def write(self, index: TensorLike, value: TensorLike, name: str | None = None) -> TensorArray:
         """The array with one more element written."""
@@ -128,7 +158,7 @@ class TensorArray:
         """All the elements, along a new first axis."""
         # Programs look this tensor up by the name that it has in TensorFlow.
         with name_scope(name, "TensorArrayStack", [self.flow]):
-            stacked = ops.Stack(self.flow, element_shape=self._shape[0], name="TensorArrayGatherV3")
+            stacked = ops.Stack(_latest(self.flow), element_shape=self._shape[0], name="TensorArrayGatherV3")
         stacked.set_shape(shapes.join((self._size,), self._shape[0]))
         return stacked
 
@@ -136,13 +166,13 @@ class TensorArray:
         """Some elements, along a new first axis."""
         if self._infer_shape:
             return gather(self.stack(), indices, name=name)
-        return ops.Gather(self.flow, indices, element_shape=self._shape[0], name=name)
+        return ops.Gather(_latest(self.flow), indices, element_shape=self._shape[0], name=name)
 
     def concat(self, name: str | None = None) -> Tensor:
         """All the elements, joined along their first axis."""
         with name_scope(name, "TensorArrayConcat", [self.flow]) as scope:
             if self._listed:
-                return ops.Concat(self.flow, element_shape=self._shape[0], name=scope)[0]
+                return ops.Concat(_latest(self.flow), element_shape=self._shape[0], name=scope)[0]
             stacked = self.stack()
             sizes = shape(stacked)
             joined = reshape(stacked, concat([[sizes[0] * sizes[1]], sizes[2:]], 0), scope)

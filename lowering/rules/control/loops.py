@@ -49,6 +49,8 @@ class _Body:
     def step(self, state: Any, turn: Array, entries: Sequence[Any] = ()) -> tuple[Any, list[Any]]:
         results = self._call(self.body, state, turn, [DEAD if x is None else x for x in entries])
         count = len(state[0])
+        if any(x is DEAD for x in results[:count]):
+            raise Uncompilable("it needs values of a branch that was not taken")
         kept = [None if i in self.unwritten and isinstance(x, Opaque) else x for i, x in enumerate(results)]
         arrays = as_arrays(kept, self.body.block)
         return (arrays[:count], self.effects.pack()), arrays[count:]

@@ -126,3 +126,11 @@ def join_tape(tape: Array, count: Array, empty: Array) -> Array:
         # Turns that were not taken have values of zero, and must not name a row that no other turn does.
         tape = jnp.where(jnp.arange(tape.shape[0])[:, None] < count, tape, tape[:1])
     return tape.reshape(tape.shape[0] * tape.shape[1], *tape.shape[2:])
+
+
+@rule("SplitTape")
+def split_tape(joined: Array, like: Any, *_: Array) -> Array:
+    if isinstance(like, Opaque):
+        return like
+    spare = like.shape[0] * like.shape[1] - joined.shape[0]  # The host leaves out the turns not taken.
+    return jnp.pad(joined, [(0, spare)] + [(0, 0)] * (joined.ndim - 1)).reshape(like.shape)

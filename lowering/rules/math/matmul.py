@@ -34,6 +34,8 @@ def batch_matmul(xp: Namespace, x: Array, y: Array, *, adj_x: bool, adj_y: bool)
     return _product(xp, x, y, adj_x, adj_y)
 
 
-@rule("Einsum")
-def einsum(inputs: list[Array], *, equation: str) -> Array:
+@rule("Einsum", folds=True, heavy=True)
+def einsum(xp: Namespace, inputs: list[Array], *, equation: str) -> Array:
+    if xp is np:
+        return np.einsum(equation, *map(widened, inputs), optimize=True)
     return jnp.einsum(equation, *inputs)

@@ -150,3 +150,10 @@ def join(padded: Array, lengths: Array) -> Array:
 @rule("HostJoinTape")
 def join_tape(tape: Any, count: Array, empty: Array) -> Array:
     return np.concatenate([empty, *_pieces(tape)[: int(count)]])
+
+
+@rule("HostSplitTape")
+def split_tape(joined: Array, like: Any, *_: Array) -> Rows:
+    lengths = [len(piece) for piece in _pieces(like)]
+    pieces = np.split(fit(joined, np.array([sum(lengths)])), np.cumsum(lengths, dtype=int))
+    return Rows(len(lengths), dict(enumerate(pieces[:-1])))

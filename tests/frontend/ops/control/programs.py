@@ -274,6 +274,28 @@ def an_array_is_rebuilt_from_its_handle_and_flow(tf, fed):
     return tf.TensorArray(tf.float32, handle=first.handle, flow=first.flow).write(2, 5.0).stack()
 
 
+@program
+def an_array_changes_in_place_behind_a_control_dependency(tf, fed):
+    old = array(tf, 1, element_shape=[])
+    with tf.control_dependencies([old.write(0, 5.0).flow]):
+        return old.read(0)
+
+
+@program
+def a_branch_that_returns_an_op_gives_the_predicate(tf, fed):
+    return [tf.cond(fed(flag), tf.no_op, tf.no_op) for flag in (True, False)]
+
+
+@program
+def set_shape_in_a_body_leaves_the_invariant_alone(tf, fed):
+    def body(i, x):
+        doubled = tf.tile(x, [2])
+        x.set_shape([2])
+        return i + 1, doubled
+
+    return tf.size(tf.while_loop(lambda i, _: i < 1, body, (0, fed([1.0, 2.0], [None])))[1])
+
+
 MISUSES = {
     "a_second_write_in_a_loop": lambda tf, fed, a: repeat(tf, 2, lambda i, a: a.write(i // 2, 1.0), a),
     "a_second_write_by_scatter": lambda tf, fed, a: a.scatter(fed([0, 0]), [1.0, 2.0]),

@@ -29,9 +29,26 @@ def dynamic_array(x):
     return repeat(tf, 2, lambda i, a: a.write(i + 1, a.read(i) * x), start).concat() ** 2
 
 
-@pytest.mark.parametrize("function", [scan_with_a_branch, unbounded, dynamic_array])
+def scan_not_taken(x):
+    return tf.cond(x[0] > 0, lambda: x[:2] ** 3, lambda: tf.scan(tf.multiply, x))
+
+
+def gathered_rows(x):
+    inner = lambda i, a: repeat(tf, i + 1, lambda j, b: tf.sin(b * tf.gather(x, j)), a)
+    return tf.cond(
+        x[0] < 0,
+        lambda: tf.exp(x[:1] * x[tf.argmax(x) :][0]),
+        lambda: repeat(tf, 2, inner, tf.gather(x, [0])),
+    )
+
+
+@pytest.mark.parametrize(
+    "function", [scan_with_a_branch, unbounded, dynamic_array, gathered_rows, scan_not_taken]
+)
 def test_the_gradient_of_a_loop_has_a_gradient(function):
-    check_gradient(lambda x: tf.gradients(function(x), x), [np.array([0.5, -0.3, 0.8])])
+    check_gradient(
+        lambda x: tf.convert_to_tensor(tf.gradients(function(x), x)[0]), [np.array([0.5, -0.3, 0.8])]
+    )
 
 
 def test_a_differentiated_loop_over_an_array_is_one_executable():
@@ -46,7 +63,7 @@ def test_a_differentiated_loop_over_an_array_is_one_executable():
 
 def attend(past):
     weights = tf.nn.softmax(tf.matmul(past[-1:], past, transpose_b=True))
-    return tf.concat([past, tf.tanh(tf.matmul(weights, past) + 0.1)], 0)
+    return tf.concat([past, tf.tanh(tf.einsum("qk,kd->qd", weights, past) + 0.1)], 0)
 
 
 def attend_in_numpy(past, rows):
@@ -87,7 +104,8 @@ def test_an_update_that_no_result_needs_does_not_run():
     count = tf.Variable(0)
     done = tf.while_loop(lambda i: i < 3, lambda i: (tf.assign_add(count, 1), i + 1)[1], [0])
     with tf.control_dependencies([done]):
-        assert run(count.read_value()) == 0
+        after = count.read_value() + 0
+    assert run(after) == 0
 
 
 def test_a_variable_made_in_a_body_belongs_to_the_graph():
@@ -113,6 +131,13 @@ def test_without_back_prop_there_is_no_gradient():
 def test_a_loop_that_does_not_fit_is_refused(condition, body, error, message):
     with pytest.raises(error, match=message):
         tf.while_loop(condition, body, [tf.ones(2)])
+
+
+def test_an_array_that_a_body_changes_in_place_is_refused():
+    array = tf.TensorArray(tf.float32, 2, element_shape=[])
+    done = repeat(tf, 2, lambda i, x: tf.tuple([x, array.write(i, 5.0).flow])[0], 0)
+    with tf.control_dependencies([done]), pytest.raises(NotImplementedError, match="the write returned"):
+        array.stack()
 
 
 def test_a_tensor_of_a_body_cannot_be_used_after_the_loop():

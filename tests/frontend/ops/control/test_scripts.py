@@ -1,0 +1,66 @@
+"""Ops that call Python, and that print."""
+
+import sys
+
+import numpy as np
+import pytest
+
+import graphlift.v1 as tf
+from tests.checking import run
+
+
+def test_py_func_gets_arrays_of_its_own_and_bytes():
+    def spoil(array, text):
+        array += 1
+        return array, text.decode().upper()
+
+    x = tf.constant([1.0])
+    changed, text, same = run([*tf.py_func(spoil, [x, "é"], [tf.float32, tf.string]), x])
+    assert (changed, text, same) == (2, "É".encode(), 1)
+
+
+@pytest.mark.parametrize(
+    ("function", "error", "message"),
+    [
+        (lambda: 1.0, tf.errors.InvalidArgumentError, "is float64, but expects float32"),
+        (lambda: None, tf.errors.InvalidArgumentError, "returns 0 values"),
+        (lambda: {}["key"], tf.errors.UnknownError, "KeyError: 'key'"),
+        (lambda: next(iter([])), tf.errors.OutOfRangeError, "StopIteration"),
+    ],
+)
+def test_what_goes_wrong_in_py_func_is_an_op_error(function, error, message):
+    with pytest.raises(error, match=message):
+        run(tf.py_func(function, [], tf.float32))
+
+
+def test_py_func_has_no_gradient_until_one_is_registered(graph):
+    x = tf.constant(1.0)
+    assert tf.gradients(tf.py_func(np.sin, [x], tf.float32), x) == [None]
+    tf.RegisterGradient("TripledPyFunc")(lambda op, gradient: gradient * 3)
+    with graph.gradient_override_map({"PyFunc": "TripledPyFunc"}):
+        assert run(tf.gradients(tf.py_func(np.sin, [x], tf.float32), x)) == [3]
+
+
+def test_py_function_reads_values_applies_ops_and_converts_results():
+    x = tf.constant([1.0, 2.0])
+    function = lambda x, text: (np.sum(x.numpy(), dtype=float), tf.reduce_max(x * 2), len(text.numpy()))
+    results = tf.py_function(function, [x, "abc"], [tf.float32, tf.float32, tf.int32])
+    assert run(results) == [3, 4, 3]
+    with pytest.raises(LookupError, match="No gradient"):
+        tf.gradients(results[0], x)
+
+
+def test_print_passes_its_input_on_and_stops_after_first_n(capsys):
+    y = tf.Print(tf.constant(7), [tf.range(5), "a"], "seen ", first_n=2)
+    with tf.Session() as session:
+        assert [session.run(y) for _ in range(3)] == [7] * 3
+    assert capsys.readouterr().err == "seen [0 1 2...][a]\n" * 2
+
+
+def test_a_body_prints_at_each_turn(capsys):
+    def body(i):
+        with tf.control_dependencies([tf.print("turn", i, tf.range(8), output_stream=sys.stdout)]):
+            return i + 1
+
+    run(tf.while_loop(lambda i: i < 2, body, [0]))
+    assert capsys.readouterr().out == "turn 0 [0 1 2 ... 5 6 7]\nturn 1 [0 1 2 ... 5 6 7]\n"
