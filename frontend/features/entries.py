@@ -14,7 +14,7 @@ from graphlift.frontend.gradients.registry import RegisterGradient
 from graphlift.frontend.graph.composites import SparseTensor
 from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.nodes import Operation, Tensor
-from graphlift.frontend.ops.array.gathering import gather_nd, one_hot
+from graphlift.frontend.ops.array.gathering import gather, gather_nd, one_hot
 from graphlift.frontend.ops.array.joining import concat, stack
 from graphlift.frontend.ops.array.selection import where, where_v2
 from graphlift.frontend.ops.array.shaping import expand_dims, fill, ones_like, reshape, shape
@@ -29,12 +29,17 @@ from graphlift.frontend.ops.nn.embedding import embedding_lookup
 COMBINERS = ("mean", "sqrtn", "sum")
 
 
+def leading(sizes: Tensor, axes: int) -> Tensor:
+    """The first sizes of a shape. Unlike a slice, this has a known length even if the rank is unknown."""
+    return gather(sizes, list(range(axes)))
+
+
 def flattened(x: Tensor, axes: int = 1) -> Tensor:
     """`x` with all that follows its first `axes` axes made into one axis."""
     if x.shape.ndims == axes + 1:
         return x
     sizes = shape(x)
-    return reshape(x, concat([sizes[:axes], reduce_prod(sizes[axes:], keepdims=True)], 0))
+    return reshape(x, concat([leading(sizes, axes), reduce_prod(sizes[axes:], keepdims=True)], 0))
 
 
 class Entries(NamedTuple):
@@ -75,9 +80,10 @@ class Entries(NamedTuple):
             present = flattened(self.mask(), axes)
             weights = None if self.weights is None else reshape(self.weights, shape(ids))
             return Bags(ids, weights, present, None, shape(ids)[:axes])
-        indices, sizes = self.layout.indices, self.layout.dense_shape[:axes]
+        indices, sizes = self.layout.indices, self.layout.dense_shape
+        sizes = sizes if axes is None else leading(sizes, axes)
         if axes == 1:
-            owners = indices[:, 0]
+            owners = gather(indices, 0, axis=1)
         else:
             owners = reduce_sum(indices[:, :axes] * cumprod(sizes, exclusive=True, reverse=True), 1)
         # The sizes reach the device as a shape. As values, all of dense_shape would key the executable.

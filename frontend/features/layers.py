@@ -13,7 +13,7 @@ from graphlift.frontend.features.columns import (
     Weights,
     sorted_columns,
 )
-from graphlift.frontend.features.entries import flattened
+from graphlift.frontend.features.entries import flattened, leading
 from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.layers.base import Layer
@@ -40,7 +40,7 @@ def _vectors(column: DenseColumn, x: Tensor, axes: int = 1) -> Tensor:
     width = math.prod(column.variable_shape.as_list())
     if x.shape.ndims == axes + 1 and x.shape.as_list()[-1] == width:
         return x
-    return reshape(x, concat([shape(x)[:axes], [width]], 0))
+    return reshape(x, concat([leading(shape(x), axes), [width]], 0))
 
 
 def _check_batch_sizes(outputs: Mapping[Any, Tensor]) -> None:

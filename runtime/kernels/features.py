@@ -13,6 +13,7 @@ from graphlift.frontend.graph.nodes import Operation
 from graphlift.frontend.ops.sparse.crossing import DEFAULT_HASH_KEY
 from graphlift.lowering.registry import Array, rule
 
+_HEADROOM = 1.25
 _MULTIPLIER = np.uint64(0xC6A4A7935BD1E995)
 _GOLDEN = np.uint64(0x9E3779B97F4A7800)
 
@@ -21,14 +22,15 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7800)
 def pad_entries(parts: list[Array], *, op: Operation, resources: dict[Any, Any]) -> list[Array]:
     """Pads to a power of two entries a bag, and always by one at least.
 
-    The power never falls. Columns that each swung between two lengths would need an executable for every
-    combination of them.
+    The power rises with room to spare, and never falls. Columns that each swung between two lengths
+    would need an executable for every combination of them.
     """
     bags, *vectors = parts
-    count, rooms = len(vectors[0]), resources.setdefault(op, {})
-    needed = 1 << (max(count - 1, 0) // max(bags.size, 1)).bit_length()
-    room = rooms[bags.size] = max(needed, rooms.get(bags.size, 0))
-    padded = [np.full(max(bags.size, 1) * room + 1, -(x.dtype.kind == "i"), x.dtype) for x in vectors]
+    count, unit, rooms = len(vectors[0]), max(bags.size, 1), resources.setdefault(op, {})
+    room = rooms.get(unit, unit)
+    if count > room:
+        room = rooms[unit] = unit << (int(count * _HEADROOM) // unit).bit_length()
+    padded = [np.full(room + 1, -(x.dtype.kind == "i"), x.dtype) for x in vectors]
     for longer, x in zip(padded, vectors):
         longer[:count] = x
     return [bags, *padded]
@@ -50,7 +52,7 @@ def _inputs(
     found = []
     for places, x in zip(indices, values):
         rows = places[:, 0]
-        if (np.diff(rows, prepend=0, append=heights[0] - 1) < 0).any() and len(rows):
+        if len(rows) and (rows[0] < 0 or rows[-1] >= heights[0] or (rows[1:] < rows[:-1]).any()):
             raise ValueError("The rows of a sparse input to a cross are out of order or out of range")
         found.append(_Input(x, np.bincount(rows, minlength=heights[0])))
     return found + [_Input(x.ravel(), np.full(len(x), x.shape[1])) for x in dense]

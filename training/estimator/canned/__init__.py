@@ -1,0 +1,1 @@
+"""The ready-made estimators: linear, deep, both together, and a baseline."""
