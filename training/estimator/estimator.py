@@ -233,10 +233,11 @@ class Estimator:
     ) -> tuple[EstimatorSpec, list[SessionRunHook], str | None]:
         """As `_build`, and also the checkpoint to restore, if there is one."""
         prefix = as_path(checkpoint_path) if checkpoint_path else self.latest_checkpoint()
-        spec, hooks = self._build(input_fn, mode)
         if prefix is None:
             message = "Could not find trained model in model_dir: %s, running initialization to %s."
             logs.info(message, self._model_dir, "evaluate" if mode == ModeKeys.EVAL else "predict")
+        spec, hooks = self._build(input_fn, mode)
+        if prefix is None:
             self._warm_start()
         return spec, hooks, prefix
 

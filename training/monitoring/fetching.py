@@ -23,11 +23,21 @@ MAX_RIDER_SIZE = 16
 _MAX_ROUTES = 256
 _SUMMARIES = frozenset(["ScalarSummary", "HistogramSummary", "TensorSummaryV2", "MergeSummary"])
 # These take time in proportion to values that the step computes anyway, and no value makes them fail.
-_CHEAP_TYPES = """Const Identity ReadVariableOp StopGradient Cast Shape Size Rank Range Reshape Squeeze Pack
-    Add AddV2 AddN Sub Mul RealDiv DivNoNan Neg Abs Square Sqrt Exp Log Cos Floor Ceil Round Maximum
-    Minimum Equal NotEqual Less LessEqual Greater GreaterEqual LogicalAnd LogicalOr LogicalNot Select SelectV2
-    Sigmoid Softmax Sum Mean Max Min ArgMax ArgMin ExpandDims L2Loss"""
+_CHEAP_TYPES = """Const Identity ReadVariableOp StopGradient Cast Shape Size ExpandDims Add AddV2 AddN Sub Mul
+    RealDiv DivNoNan Neg Abs Square Sqrt Exp Log Cos Floor Ceil Round Maximum Minimum Equal NotEqual Less
+    LessEqual Greater GreaterEqual LogicalAnd LogicalOr LogicalNot Select SelectV2 Sigmoid Softmax Sum Mean
+    Max Min ArgMax ArgMin L2Loss"""
 _CHEAP = frozenset(_CHEAP_TYPES.split())
+_RESHAPING = ("Reshape", "Squeeze", "Pack")
+
+
+def _is_harmless(op: Operation) -> bool:
+    """Whether running an op in steps that do not need it can neither fail them nor compile them again."""
+    if any(op.inputs[index].static.value is None for index in op.constant_inputs()):
+        return False
+    if op.type in _RESHAPING:  # It may count on a batch size that the last batch lacks.
+        return all(x.shape.is_fully_defined() for x in op.inputs)
+    return op.type in _CHEAP
 
 
 def _is_small(tensor: Tensor) -> bool:
@@ -76,8 +86,8 @@ class Step:
             if op.type in VARIABLE_TYPES:
                 if not (_is_small(value) or op in self._computed):
                     return False
-            elif value not in self._computed:
-                if op.type not in _CHEAP or not self._computed.issuperset(op.control_inputs):
+            elif (value if op.regions else op) not in self._computed:
+                if not _is_harmless(op) or not self._computed.issuperset(op.control_inputs):
                     return False
                 pending += op.inputs
         return True
