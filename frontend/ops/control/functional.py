@@ -13,7 +13,7 @@ from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.scopes import name_scope
 from graphlift.frontend.ops.array.shaping import shape
 from graphlift.frontend.ops.control.loops import while_loop
-from graphlift.frontend.ops.control.tensor_array import SequentialArray, TensorArray
+from graphlift.frontend.ops.control.tensor_array import SequentialArray
 
 
 class _Elements:
@@ -36,14 +36,16 @@ class _Elements:
     def row(self, index: Any) -> Any:
         return nest.pack_sequence_as(self._structure, [array.read(index) for array in self._arrays])
 
-    def stacked(self, structure: Any, arrays: list[TensorArray]) -> Any:
+    def stacked(self, structure: Any, arrays: list[SequentialArray]) -> Any:
         results = [array.stack() for array in arrays]
         for result in results:
             result.set_shape(result.static.shape and (self.static_count, *result.static.shape[1:]))
         return nest.pack_sequence_as(structure, results)
 
 
-def _written(arrays: list[TensorArray], index: Tensor, structure: Any, values: Any) -> list[TensorArray]:
+def _written(
+    arrays: list[SequentialArray], index: Tensor, structure: Any, values: Any
+) -> list[SequentialArray]:
     nest.assert_same_structure(structure, values, check_types=False)
     return [array.write(index, value) for array, value in zip(arrays, nest.flatten(values))]
 
@@ -82,7 +84,7 @@ def _accumulate(
     reverse: bool,
     back_prop: bool,
     infer_shape: bool | None,
-) -> tuple[Any, list[TensorArray]]:
+) -> tuple[Any, list[SequentialArray]]:
     """The last accumulator; and unless `infer_shape` is None, arrays that hold all of them."""
 
     def place(turn: Any) -> Any:
@@ -94,7 +96,7 @@ def _accumulate(
     if arrays and initializer is None:
         arrays = _written(arrays, place(0), first, first)
 
-    def body(turn: Tensor, so_far: Any, arrays: list[TensorArray]) -> Any:
+    def body(turn: Tensor, so_far: Any, arrays: list[SequentialArray]) -> Any:
         result = fn(so_far, rows.row(place(turn)))
         return turn + 1, result, arrays and _written(arrays, place(turn), first, result)
 

@@ -6,7 +6,7 @@ It is a value made of two tensors: `flow` holds the elements, and `handle` count
 from __future__ import annotations
 
 import copy
-from typing import Any
+from typing import Any, Self
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.graph import shapes
@@ -101,7 +101,7 @@ class TensorArray:
     def _components(self) -> list[Tensor]:
         return [self.flow, self.handle]
 
-    def _with_components(self, components: list[Tensor]) -> TensorArray:
+    def _with_components(self, components: list[Tensor]) -> Self:
         other = copy.copy(self)
         other.flow, other.handle = components
         return other
@@ -119,7 +119,7 @@ class TensorArray:
             problem = "Inconsistent shapes in a TensorArray with infer_shape=True"
             self._shape[0] = shapes.merge(self._shape[0], found, problem=problem)
 
-    def _put(self, build: OpBuilder, where: list[TensorLike], value: Tensor, name: str | None) -> TensorArray:
+    def _put(self, build: OpBuilder, where: list[TensorLike], value: Tensor, name: str | None) -> Self:
         """The array after `build` has written `value`: at the index or indices in `where`, or from 0 on."""
         found = value.static.shape
         self._note_shape(found if build is ops.Write else found and found[1:])
@@ -133,7 +133,7 @@ class TensorArray:
         with control_dependencies(checks):
             return self._with_components([build(flow, *where, value, name=name, **attrs), handle])
 
-    def identity(self) -> TensorArray:
+    def identity(self) -> Self:
         """The same array, after the current control dependencies."""
         return self._with_components([identity(_latest(self.flow)), self.handle])
 
@@ -150,7 +150,7 @@ class TensorArray:
             _latest(self.flow), index, element_shape=self._shape[0], listed=self._listed, name=name
         )
 
-    def write(self, index: TensorLike, value: TensorLike, name: str | None = None) -> TensorArray:
+    def write(self, index: TensorLike, value: TensorLike, name: str | None = None) -> Self:
         """The array with one more element written."""
         return self._put(ops.Write, [index], self._as_value(value), name)
 
@@ -179,15 +179,15 @@ class TensorArray:
         joined.set_shape(self._shape[0] and (None, *self._shape[0][1:]))
         return joined
 
-    def unstack(self, value: TensorLike, name: str | None = None) -> TensorArray:
+    def unstack(self, value: TensorLike, name: str | None = None) -> Self:
         """The array with the rows of `value` as its first elements."""
         return self._put(ops.Unstack, [], self._as_value(value), name)
 
-    def scatter(self, indices: TensorLike, value: TensorLike, name: str | None = None) -> TensorArray:
+    def scatter(self, indices: TensorLike, value: TensorLike, name: str | None = None) -> Self:
         """The array with the rows of `value` written at `indices`."""
         return self._put(ops.Scatter, [indices], self._as_value(value), name)
 
-    def split(self, value: TensorLike, lengths: TensorLike, name: str | None = None) -> TensorArray:
+    def split(self, value: TensorLike, lengths: TensorLike, name: str | None = None) -> Self:
         """The array whose elements are pieces of `value` of these lengths."""
         with name_scope(name, "TensorArraySplit", [self.flow]) as scope:
             value, lengths = self._as_value(value), cast(lengths, dtypes.int64)
