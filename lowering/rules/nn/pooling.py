@@ -16,6 +16,7 @@ from graphlift.frontend.dtypes import DType
 from graphlift.frontend.ops.nn.pooling import pool_window
 from graphlift.frontend.ops.nn.windows import Window
 from graphlift.lowering.registry import Array, rule, sizes
+from graphlift.lowering.rules.math.reductions import nan_losing
 from graphlift.lowering.rules.nn.activations import widened
 
 
@@ -70,12 +71,16 @@ def _floored(x: Array) -> Array:
 _floored.defjvps(lambda change, *_: change)
 
 
-@rule("MaxPool")
-def max_pool(x: Array, *, ksize: Sequence[int], strides: Sequence[int], padding: str) -> Array:
-    x, window = x if x.dtype.kind in "iu" else _floored(x), pool_window(ksize, strides, padding)
+def _maximum(x: Array, ksize: Sequence[int], strides: Sequence[int], padding: str) -> Array:
+    window = pool_window(ksize, strides, padding)
     if ksize == strides:  # The gradient of `reduce_window` is a slow scatter.
         return _first_maximum(*_tiles(x, window, _lowest(x)))
     return _reduce(x, _lowest(x), lax.max, window)
+
+
+@rule("MaxPool")
+def max_pool(x: Array, *, ksize: Sequence[int], strides: Sequence[int], padding: str) -> Array:
+    return _maximum(x if x.dtype.kind in "iu" else _floored(x), ksize, strides, padding)
 
 
 def _sum_of_maxima(x: Array, *, ksize: Sequence[int], strides: Sequence[int], padding: str) -> Array:
@@ -94,7 +99,9 @@ def _sum_of_maxima(x: Array, *, ksize: Sequence[int], strides: Sequence[int], pa
     return jnp.sum(jnp.where(jnp.max(cells, within, keepdims=True) - cells < 1e-5, cells, 0), within)
 
 
-rule("MaxPool3D", surrogate=_sum_of_maxima)(max_pool)
+@rule("MaxPool3D", surrogate=_sum_of_maxima)
+def max_pool_3d(x: Array, *, ksize: Sequence[int], strides: Sequence[int], padding: str) -> Array:
+    return _maximum(nan_losing(jnp, x, 1), ksize, strides, padding)
 
 
 @rule("MaxPoolV2")
@@ -116,12 +123,13 @@ def max_pool_with_argmax(
         wins = (a[0] > b[0]) | ((a[0] == b[0]) & (a[1] < b[1]))
         return lax.select(wins, a[0], b[0]), lax.select(wins, a[1], b[1])
 
+    x = nan_losing(jnp, x, 1)
     counted = x.shape if include_batch_in_index else x.shape[1:]
     index = jnp.broadcast_to(jnp.arange(math.prod(counted), dtype=Targmax.numpy).reshape(counted), x.shape)
     nowhere = np.array(np.iinfo(index.dtype).max, index.dtype)
     window = pool_window(ksize, strides, padding)
     _, argmax = _reduce((lax.stop_gradient(x), index), (_lowest(x), nowhere), better, window)
-    return max_pool(x, ksize=ksize, strides=strides, padding=padding), argmax
+    return _maximum(x, ksize, strides, padding), argmax
 
 
 @rule("AvgPool")

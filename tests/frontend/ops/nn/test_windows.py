@@ -117,9 +117,10 @@ def test_pools_with_operands_for_a_window_and_with_positions():
     )
 
 
-def test_a_max_pool_passes_over_nan_and_stays_finite():
+def test_max_pools_pass_over_nan_and_the_plain_one_stays_finite():
     x = tf.reshape([np.nan, 1, -np.inf, -np.inf], [1, 1, 4, 1])
     assert run(tf.nn.max_pool(x, [1, 2], [1, 2], "VALID")).ravel().tolist() == [1, tf.float32.min]
+    assert run(tf.nn.max_pool3d(x[None], [1, 1, 2], [1, 1, 2], "VALID")).ravel().tolist() == [1, -np.inf]
 
 
 @pytest.mark.parametrize(("stride", "want"), [(2, [1, 1, 0, 1]), (1, [1, 2, 0, 2])])
