@@ -221,7 +221,9 @@ class _ColumnLayer(Layer):
         if not isinstance(features, Mapping):
             raise ValueError(f"We expected a dictionary here. Instead we got: {features}")
         weights = Weights(trainable=self.trainable)
-        with variable_scope(self._scope, partitioner=self._partitioner, auxiliary_name_scope=False):
+        with variable_scope(
+            self._scope, reuse=self.built, partitioner=self._partitioner, auxiliary_name_scope=False
+        ):
             result = build(features, self._feature_columns, lambda: weights, *more)
         self._own.update({variable: variable.trainable for variable in weights.made})
         return result

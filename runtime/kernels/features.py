@@ -92,7 +92,7 @@ def _fingerprint_cat(a: Array, b: Array) -> Array:
 
 
 def _hash_combine(a: Array, b: Array) -> Array:
-    return a ^ (b + _GOLDEN + (a << 10) + (a >> 4))
+    return a ^ (b + _GOLDEN + (a << 10) + (a.view(np.int64) >> 4).view(np.uint64))
 
 
 def _crossing(
