@@ -10,6 +10,7 @@ from graphlift import hook
 #: The options of `run` that switch the runtime: the environment variable that each sets, and its help.
 _SWITCHES = {
     "--interpret": ("GRAPHLIFT_INTERPRET", "run op by op without compiling, for debugging"),
+    "--shard-variables": ("GRAPHLIFT_SHARD_VARIABLES", "divide each large variable among the devices"),
     "--gather-zeros": ("GRAPHLIFT_GATHER_ZEROS", "an out-of-range gather gives zeros, as on a GPU"),
 }
 

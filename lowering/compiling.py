@@ -19,6 +19,7 @@ from graphlift.lowering.cutting import Cutter, Segment
 from graphlift.lowering.evaluation import Uncompilable
 from graphlift.lowering.failures import PendingCheck, empty_report
 from graphlift.lowering.options import Options
+from graphlift.lowering.placement import Placement
 from graphlift.lowering.program import Node, Slot
 from graphlift.lowering.registry import Array
 from graphlift.lowering.tracing import LARGEST_FOLDED, Trace, tensorflow_numerics
@@ -42,6 +43,8 @@ class Executable:
     static_outputs: dict[Tensor, Any] = field(default_factory=dict)
     checks: list[PendingCheck] = field(default_factory=list)
     is_random: bool = False
+    specs: tuple[Any, ...] = ()
+    """The shape, dtype and sharding of each argument of `call`."""
     signatures: dict[Node, Any] = field(default_factory=dict)
     """The shapes and constant operands that each node was traced with."""
 
@@ -75,8 +78,22 @@ def _signature(node: Node, keys: Sequence[Slot], values: Values, trace: Trace) -
     ]
 
 
-def _spec(value: Any) -> Any:
-    return None if isinstance(value, Opaque) else jax.ShapeDtypeStruct(value.shape, value.dtype)
+def _spec(value: Any, sharding: Any = None) -> Any:
+    return (
+        None
+        if isinstance(value, Opaque)
+        else jax.ShapeDtypeStruct(value.shape, value.dtype, sharding=sharding)
+    )
+
+
+def _input_spec(placement: Placement | None, value: Any, has_replica_rows: bool) -> Any:
+    if placement is None or not has_replica_rows or not value.shape:
+        return _spec(value, placement and placement.whole)
+    is_global = isinstance(value, jax.Array) and not value.is_fully_addressable
+    shape = (value.shape[0] // placement.processes if is_global else value.shape[0], *value.shape[1:])
+    return jax.ShapeDtypeStruct(
+        (shape[0] * placement.processes, *shape[1:]), value.dtype, sharding=placement.by_rows(shape)
+    )
 
 
 def large_constants(cutter: Cutter, segment: Segment) -> list[Tensor]:
@@ -100,6 +117,7 @@ def compile_segment(
     keys: Mapping[Slot, Any],
     variables: Mapping[Operation, Any],
     constants: Mapping[Tensor, Array],
+    placement: Placement | None = None,
 ) -> Executable:
     """The executable for inputs and initialized variables of these shapes, and for keys of these values."""
     written = {v: None for node in segment.nodes for v in node.writes if v in variables}
@@ -114,7 +132,7 @@ def compile_segment(
     def step(written: Any, read: Any, traced: Any, large: Any, random_keys: Any) -> Any:
         state = dict(zip(executable.written + executable.read, written + read))
         trace, values = Trace(cutter, options, state), Values()
-        values.random_keys = random_keys
+        trace.placement, values.random_keys = placement, random_keys
         values.update(
             zip(segment.inputs, (x if isinstance(x, Opaque) else t for x, t in zip(inputs, traced)))
         )
@@ -147,11 +165,21 @@ def compile_segment(
             report,
         )
 
-    random_keys = jax.ShapeDtypeStruct((len(cutter.program.random_ops), 2), np.uint32)
-    specs = [[_spec(variables[v]) for v in group] for group in (executable.written, executable.read)]
-    specs += [list(map(_spec, inputs)), list(map(_spec, executable.constants))]
+    whole = placement and placement.whole
+    rows = {x for node in segment.nodes if node.op.type == "Replicate" for x in node.inputs}
+    random_keys = jax.ShapeDtypeStruct((len(cutter.program.random_ops), 2), np.uint32, sharding=whole)
+    executable.specs = specs = (
+        *(
+            [_spec(variables[v], placement and placement.for_variable(variables[v].shape)) for v in group]
+            for group in (executable.written, executable.read)
+        ),
+        [_input_spec(placement, x, tensor in rows) for tensor, x in zip(segment.inputs, inputs)],
+        [_spec(x, whole) for x in executable.constants],
+        random_keys if executable.is_random else None,
+    )
+    placed = {"out_shardings": ([x.sharding for x in specs[0]], whole, whole)} if placement else {}
     with tensorflow_numerics():
-        traced = jax.jit(step, donate_argnums=0).trace(*specs, random_keys if executable.is_random else None)
+        traced = jax.jit(step, donate_argnums=0, **placed).trace(*specs)
         if executable.written or executable.outputs or executable.checks:
             _use_persistent_cache()
             executable.call = traced.lower().compile()

@@ -9,11 +9,14 @@ import enum
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from graphlift.formats import errors
 from graphlift.frontend.export.calls import ON_HOST
 from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.ops.array.shaping import SHAPE_READERS
 from graphlift.frontend.ops.control.counters import counter_steps
+from graphlift.lowering.failures import locate
+from graphlift.lowering.placement import local_devices, tower_index
 from graphlift.lowering.program import Block, Node, Program, Slot, dtype_of
 from graphlift.lowering.registry import find_rule
 
@@ -31,11 +34,15 @@ class Place(enum.IntEnum):
     DEVICE = 1
     APART = 2
     """On the device, but in executables of their own, as their shapes keep changing."""
+    REPLICAS = 3
+    TOWER = 4
+    """On the device that the op names. Each such device has a turn."""
 
 
 @dataclass
 class Segment:
     place: Place
+    tower: int = 0
     nodes: list[Node] = field(default_factory=list)
     order: list[Node] = field(default_factory=list)
     """`nodes`, with the idle ones through which they wait for each other."""
@@ -66,6 +73,16 @@ def _has_few_values(node: Node, slot: Slot) -> bool:
     )
 
 
+def _towers(block: Block) -> dict[Node, int]:
+    """The device of each node that names one, if several that exist are named. Variables change at home."""
+    named = {
+        n: i for n in block.nodes if not (n.idle or n.writes) and (i := tower_index(n.op.device)) is not None
+    }
+    count = len(local_devices()) if named else 0
+    towers = {node: index for node, index in named.items() if index < count}
+    return towers if len(set(towers.values())) > 1 else {}
+
+
 class Cutter:
     """Works out, for one program, what must be static while tracing and what must run on the host."""
 
@@ -80,6 +97,7 @@ class Cutter:
         self.counter_sized: set[Node] = set()
         """The loops in which a shape follows from the value of a counter."""
         self._analyse(program.block)
+        self._towers = _towers(program.block)
         self.folded = self.static.union(y for node in self.must_fold for y in node.outputs if y is not None)
         """The tensors that are NumPy values in the trace that computes them."""
 
@@ -116,7 +134,9 @@ class Cutter:
                     )
                 self.keys[node] += [key for key in keys if key not in body.parameters]
                 self.keys[node] += [x for i in counted if compiles and (x := node.inputs[i]) is not None]
-                if not compiles:
+                if not compiles and node.op.type == "Replicate":
+                    raise self._not_replicable(node)
+                if not compiles or any(inner.op.type == "Replicate" for inner in body.nodes):
                     self.on_host.add(node)
 
         needed: dict[Slot, None] = {}
@@ -138,6 +158,19 @@ class Cutter:
             needed.update(dict.fromkeys(self.keys[node]))
         changing = any(slot in block.writes for slot in needed)
         return list(needed), not (computed_late or changing or any(node in self.on_host for node in nodes))
+
+    def _not_replicable(self, node: Node) -> errors.OpError:
+        while inner := [n for body in node.bodies.values() for n in body.nodes if n in self.on_host]:
+            node = inner[0]
+        reason = "a shape in it depends on data" if node.bodies else "it needs the host"
+        problem = f"{node.op.type} cannot run in a replicated computation, as on a TPU: {reason}"
+        return locate(errors.InvalidArgumentError, problem, node.op)
+
+    def _place(self, node: Node, forced: Mapping[Node, Place]) -> Place:
+        if node.op.type == "Replicate":
+            return Place.REPLICAS
+        usual = Place.HOST if node in self.on_host else Place.TOWER if node in self._towers else Place.DEVICE
+        return forced.get(node, usual)
 
     def _pulled_to_host(self, nodes: Sequence[Node], places: dict[Node, Place]) -> list[Node]:
         """Light nodes between the feeds and the host, which would else need an executable of their own."""
@@ -166,11 +199,13 @@ class Cutter:
         self, nodes: Sequence[Node], results: Collection[Slot | None], forced: Mapping[Node, Place]
     ) -> list[Segment]:
         """Segments that run `nodes` and leave `results` behind. `forced` overrides where nodes run."""
-        places = {n: forced.get(n, Place.HOST if n in self.on_host else Place.DEVICE) for n in nodes}
+        places = {node: self._place(node, forced) for node in nodes}
         places.update(dict.fromkeys(self._pulled_to_host(nodes, places), Place.HOST))
         by_stage: dict[int, Segment] = {}
-        for node, stage in self._stages(nodes, places).items():
-            segment = by_stage.setdefault(stage, Segment(Place(stage % len(Place))))
+        turns = len(Place) + max(self._towers.values(), default=0)
+        for node, stage in self._stages(nodes, places, turns).items():
+            place = Place(min(stage % turns, Place.TOWER))
+            segment = by_stage.setdefault(stage, Segment(place, stage % turns - place))
             segment.order.append(node)
             if not node.idle:
                 segment.nodes.append(node)
@@ -192,9 +227,8 @@ class Cutter:
     def _outer(self, slots: Iterable[Slot], own: Collection[Tensor]) -> dict:
         return {slot: None for slot in slots if slot not in own and not self.program.is_constant(slot)}
 
-    def _stages(self, nodes: Sequence[Node], places: dict[Node, Place]) -> dict[Node, int]:
-        """The earliest turn at which each node can run. A turn's number, modulo 3, is its Place."""
-        turns = len(Place)
+    def _stages(self, nodes: Sequence[Node], places: dict[Node, Place], turns: int) -> dict[Node, int]:
+        """The earliest turn at which each node can run. A turn's number, modulo `turns`, gives its Place."""
         stages: dict[Node, int] = {}
         depths: dict[Node, int] = {}
         written: dict[Operation, int] = {}
@@ -212,7 +246,8 @@ class Cutter:
                 bounds += [latest_on_device, *(touched.get(v, 0) for v in node.writes)]
             stage = max(bounds, default=0)
             if not node.idle:
-                stage += (places[node] - stage) % turns
+                tower = self._towers[node] if places[node] is Place.TOWER else 0
+                stage += (places[node] + tower - stage) % turns
             depth = max((depths[other] for other in earlier if stages[other] == stage), default=0) + (
                 not node.idle
             )

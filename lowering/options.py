@@ -14,6 +14,8 @@ class Options:
     """Run op by op, with no compiled plan."""
     compile_all: bool = False
     """Compile even a step so small that NumPy would be done before XLA had started."""
+    shard_variables: bool = False
+    """Divide each large variable among the devices."""
     gather_zeros: bool = False
     """An out-of-range gather gives zeros, as on TensorFlow's GPU kernels, instead of an error."""
 

@@ -164,7 +164,7 @@ class Program:
         for region in op.regions:
             nodes, outer = self._order(region)
             results = region.results
-            if region.kind in ("branch", "loop"):  # Its results line up with the op's outputs.
+            if region.kind in ("branch", "loop", "replica"):  # Its results line up with the outputs.
                 results = [r if y in live else None for r, y in zip(results, op.outputs)]
             body = Block(nodes, [None if r is None else self.slot(r) for r in results], region.parameters)
             node.bodies[region] = body

@@ -20,8 +20,10 @@ from graphlift.lowering.cutting import Cutter
 from graphlift.lowering.evaluation import Context, Uncompilable
 from graphlift.lowering.failures import PendingCheck
 from graphlift.lowering.options import Options
+from graphlift.lowering.placement import Placement
 from graphlift.lowering.program import Block, Node, dtype_of
 from graphlift.lowering.registry import Array, Namespace, Rule, find_rule
+from graphlift.lowering.replication import Replicas
 from graphlift.lowering.values import DEAD, Opaque, Values, is_symbolic, to_device
 
 LARGEST_FOLDED = 1024
@@ -42,6 +44,11 @@ def tensorflow_numerics() -> Iterator[None]:
 class Trace(Context):
     """The state of one pass of tracing."""
 
+    placement: Placement | None = None
+    replicas: Replicas | None = None
+    """Set inside a replicated region."""
+    _agreed: Array | None = None
+
     def __init__(self, cutter: Cutter, options: Options, variables: dict[Operation, Array]) -> None:
         super().__init__(cutter.program, options)
         self.cutter = cutter
@@ -53,6 +60,12 @@ class Trace(Context):
         for node in nodes:
             if not node.idle:
                 self.evaluate(node, values)
+
+    def agree(self) -> None:
+        """Let a check that has failed on one replica fail on all. Every replica must come by here."""
+        if self.replicas is not None and self.report is not None and self.report is not self._agreed:
+            self.report = self._agreed = self.replicas.first_failure(self.report)
+            self.passed = self.report[0] == 0
 
     def peek(self, variable: Operation) -> Array | None:
         return self.variables.get(variable)

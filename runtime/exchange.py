@@ -14,6 +14,7 @@ from graphlift.frontend.graph.composites import Composite, SparseTensor
 from graphlift.frontend.graph.graph import Graph
 from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.graph.operators import Operators
+from graphlift.lowering.placement import Placed
 from graphlift.lowering.values import Opaque
 
 _ELEMENTS = (Operators, Operation, str)
@@ -129,8 +130,10 @@ class Feed:
         self._dtype = tensor.dtype.numpy
         self._good_shape: Any = None
 
-    def convert(self, value: Any) -> np.ndarray:
+    def convert(self, value: Any) -> Any:
         if type(value) is not np.ndarray or value.dtype != self._dtype or self._dtype.hasobject:
+            if type(value) is Placed:
+                return value.array
             value = self._cast(value)
         if value.shape != self._good_shape:
             if not self.tensor.shape.is_compatible_with(value.shape):

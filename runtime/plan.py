@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,11 +10,12 @@ from typing import Any
 from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.lowering.cutting import Cutter, Place, folds
 from graphlift.lowering.options import Options
+from graphlift.lowering.placement import Placement
 from graphlift.lowering.program import Block, Node, Program, Slot
 from graphlift.lowering.randomness import Streams
 from graphlift.lowering.values import Values, kept
 from graphlift.runtime.interpreter import Accepted, Interpreter
-from graphlift.runtime.steps import DeviceStep, HostStep, Step
+from graphlift.runtime.steps import DeviceStep, HostStep, Step, TowerSteps
 from graphlift.runtime.store import VariableStore
 
 HUGE_PLAN = 30_000
@@ -26,10 +28,13 @@ class State:
     """All that a session holds between runs."""
 
     options: Options
-    variables: VariableStore = field(default_factory=VariableStore)
+    variables: VariableStore = field(init=False)
     streams: Streams = field(default_factory=Streams)
     resources: dict[Any, Any] = field(default_factory=dict)
     """What host kernels keep. An entry that has a `close` method is closed with the session."""
+
+    def __post_init__(self) -> None:
+        self.variables = VariableStore(Placement.sharded() if self.options.shard_variables else None)
 
 
 def _only_loads_variables(block: Block) -> bool:
@@ -90,7 +95,15 @@ class Plan:
         if self._interpreted:
             forced = dict.fromkeys(nodes, Place.HOST)
         segments = self.cutter.cut(nodes, results, forced)
-        return [(HostStep if s.place is Place.HOST else DeviceStep)(self, s) for s in segments]
+        steps: list[Step] = []
+        for place, group in itertools.groupby(segments, lambda segment: segment.place):
+            if place is Place.TOWER:
+                steps.append(TowerSteps([DeviceStep(self, segment) for segment in group]))
+            else:
+                steps += [
+                    (HostStep if place is Place.HOST else DeviceStep)(self, segment) for segment in group
+                ]
+        return steps
 
     def run(self, values: Values) -> list[Any]:
         """The fetches, as arrays that may be shared. `values` holds the feeds."""

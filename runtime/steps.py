@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Sequence
+import functools
+import math
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -14,7 +16,8 @@ from graphlift.frontend.graph.nodes import Operation
 from graphlift.lowering.compiling import Executable, TraceFailure, compile_segment, large_constants
 from graphlift.lowering.cutting import Place, Segment, folds
 from graphlift.lowering.evaluation import Uncompilable
-from graphlift.lowering.failures import raise_if_failed
+from graphlift.lowering.failures import locate, raise_if_failed
+from graphlift.lowering.placement import Placement, local_devices, on_default_device
 from graphlift.lowering.program import Node
 from graphlift.lowering.values import Opaque, Values
 from graphlift.runtime.interpreter import Interpreter
@@ -60,6 +63,7 @@ class DeviceStep:
         self.plan, self.segment = plan, segment
         self.store = plan.state.variables
         self.variables = list({variable: None for node in segment.nodes for variable in node.reads})
+        self.placement = self._placement()
         self.compiles = 0
         self._cache: collections.OrderedDict[Any, Executable | Sequence[Step | SmallStep]] = (
             collections.OrderedDict()
@@ -73,19 +77,28 @@ class DeviceStep:
         self._varying: set[Node] = set()
         self._splits: dict[frozenset[tuple[Node, Place]], list[Step]] = {}
 
-    def run(self, values: Values) -> None:
+    def _placement(self) -> Placement | None:
+        segment, sharded = self.segment, self.store.sharded
+        if segment.place is Place.TOWER:
+            return Placement((local_devices()[segment.tower],))
+        if segment.place is Place.REPLICAS:
+            return sharded or Placement.for_replicas(math.gcd(*(n.attrs["replicas"] for n in segment.nodes)))
+        return sharded if self.variables else None
+
+    def run(self, values: Values, waits: list[Callable[[], None]] | None = None) -> None:
+        """Run the segment; or, given `waits`, start it, and add to them the wait for its end."""
         segment = self.segment
         inputs = [values[tensor] for tensor in segment.inputs]
         shapes = tuple([x.shape for x in inputs])
         small = self._small.get(shapes)
         if small is None:
-            self._dispatch(inputs, shapes, values)
+            self._dispatch(inputs, shapes, values, waits)
         else:
             small.run(values)
         for tensor in segment.last_uses:
             values.pop(tensor, None)
 
-    def _dispatch(self, inputs: list[Any], shapes: tuple[Any, ...], values: Values) -> None:
+    def _dispatch(self, inputs: list[Any], shapes: tuple[Any, ...], values: Values, waits: Any) -> None:
         segment, store = self.segment, self.store
         while True:
             with store.lock:
@@ -113,7 +126,16 @@ class DeviceStep:
                 if len(self._cache) > MAX_EXECUTABLES:
                     self._cache.popitem(last=False)
         if isinstance(entry, Executable):
-            self._finish(entry, *launched, values)
+            outputs, report = launched
+            if waits is None:
+                self._wait(entry, outputs, report)
+            else:
+                waits.append(functools.partial(self._wait, entry, outputs, report))
+            if self.placement:
+                with jax.enable_x64():
+                    outputs = list(map(on_default_device, outputs))
+            values.update(zip(entry.outputs, outputs))
+            values.update(entry.static_outputs)
         else:
             for step in entry:
                 step.run(values)
@@ -132,22 +154,31 @@ class DeviceStep:
             inputs = [None if isinstance(x, Opaque) else x for x in inputs]
         stored = self.store.values
         written, read = [stored[v] for v in executable.written], [stored[v] for v in executable.read]
+        arguments = written, read, inputs, executable.constants, values.random_keys
         try:
             with jax.enable_x64():
+                if self.placement or self.store.is_spread:
+                    arguments = self._placed(executable, arguments)
                 if not written:
-                    return executable.call(written, read, inputs, executable.constants, values.random_keys)[
-                        1:
-                    ]
+                    return executable.call(*arguments)[1:]
                 with SignalsHeld():
-                    written, *rest = executable.call(
-                        written, read, inputs, executable.constants, values.random_keys
-                    )
+                    written, *rest = executable.call(*arguments)
                     stored.update(zip(executable.written, written))
         except jax.errors.JaxRuntimeError as error:
             raise self._device_error(error, executable.written) from None
         return rest[0], rest[1]
 
-    def _finish(self, executable: Executable, outputs: list[Any], report: Any, values: Values) -> None:
+    def _placed(self, executable: Executable, arguments: tuple[Any, ...]) -> Any:
+        """The arguments on this step's devices. A tower borrows the variables; any other step keeps them."""
+        placement, specs = self.placement, executable.specs
+        if placement is None:
+            return jax.tree.map(on_default_device, arguments)
+        if self.segment.place is not Place.TOWER:
+            groups = zip((executable.written, executable.read), specs)
+            arguments = *(self.store.spread(group, placement, own) for group, own in groups), *arguments[2:]
+        return jax.tree.map(lambda x, spec: placement.put(x, spec.sharding), arguments, specs)
+
+    def _wait(self, executable: Executable, outputs: list[Any], report: Any) -> None:
         """Wait for the step, which may still be reading the caller's arrays, and raise what it reports."""
         try:
             if report is not None:
@@ -156,8 +187,6 @@ class DeviceStep:
                 outputs[0].block_until_ready()
         except jax.errors.JaxRuntimeError as error:
             raise self._device_error(error, executable.written) from None
-        values.update(zip(executable.outputs, outputs))
-        values.update(executable.static_outputs)
 
     def _device_error(self, error: Exception, written: list[Operation]) -> errors.OpError:
         lost = ", ".join(variable.name for variable in self.store.drop_lost(written))
@@ -169,10 +198,11 @@ class DeviceStep:
     def _prepare(
         self, inputs: list[Any], keys: dict[Any, Any], variables: dict[Operation, Any], values: Values
     ) -> Executable | list[Step]:
-        nodes, plan = self.segment.nodes, self.plan
+        nodes, plan, where = self.segment.nodes, self.plan, self.placement
         initializing = [node for node in nodes if any(v not in variables for v in node.writes)]
         held = {t for t, x in zip(self.segment.inputs, inputs) if isinstance(x, Opaque) and not x.is_static}
-        if initializing or held:
+        is_whole = self.segment.place is Place.REPLICAS  # No part of it can move to the host.
+        if (initializing or held) and not is_whole:
             return self._split(initializing + [n for n in nodes if not held.isdisjoint(n.uses)], Place.HOST)
         if self.compiles >= COMPILES_BEFORE_SPLITTING and self._varying:
             if all(folds(node, light=not _may_grow(node)) for node in self._varying):
@@ -181,15 +211,18 @@ class DeviceStep:
                 return self._split(self._varying, Place.APART)
         if self._constants is None:
             with jax.enable_x64():
-                self._constants = {
-                    t: jax.device_put(values[t]) for t in large_constants(plan.cutter, self.segment)
-                }
+                found = {t: values[t] for t in large_constants(plan.cutter, self.segment)}
+                put = functools.partial(where.put, sharding=where.whole) if where else jax.device_put
+                self._constants = {tensor: put(value) for tensor, value in found.items()}
         try:
             executable = compile_segment(
-                plan.cutter, plan.state.options, self.segment, inputs, keys, variables, self._constants
+                plan.cutter, plan.state.options, self.segment, inputs, keys, variables, self._constants, where
             )
         except Uncompilable as reason:
             assert reason.node is not None
+            if is_whole:
+                problem = f"A replicated computation must compile as a whole, and a part does not: {reason}"
+                raise locate(errors.InvalidArgumentError, problem, reason.node.op) from None
             return self._split([reason.node], Place.HOST)
         except TraceFailure as failure:
             self._run_ancestors(failure.node, values)
@@ -221,14 +254,32 @@ class DeviceStep:
                 step.run(values)
 
     def describe(self) -> list[str]:
-        lines = [f"device: {len(self.segment.nodes)} ops, compiled {self.compiles} times"]
+        where = f" {' '.join(str(device.id) for device in self.placement.devices)}" if self.placement else ""
+        lines = [f"device{where}: {len(self.segment.nodes)} ops, compiled {self.compiles} times"]
         lines += [f"  run in NumPy for {len(self._small)} small shapes"] * bool(self._small)
         for steps in self._splits.values():
             lines += ["  split into:", *(f"    {line}" for step in steps for line in step.describe())]
         return lines
 
 
-Step = HostStep | DeviceStep
+class TowerSteps:
+    """Steps on different devices, all of which start before any is waited for."""
+
+    def __init__(self, steps: list[DeviceStep]) -> None:
+        self.steps = steps
+
+    def run(self, values: Values) -> None:
+        waits: list[Callable[[], None]] = []
+        for step in self.steps:
+            step.run(values, waits)
+        for wait in waits:
+            wait()
+
+    def describe(self) -> list[str]:
+        return [line for step in self.steps for line in step.describe()]
+
+
+Step = HostStep | DeviceStep | TowerSteps
 
 
 def _may_grow(node: Node) -> bool:

@@ -5,12 +5,15 @@ from __future__ import annotations
 import _signal  # type: ignore[import-not-found,unused-ignore]
 import signal
 import threading
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import numpy as np
+from jax.experimental import multihost_utils
 
 from graphlift.frontend.graph.nodes import Operation
+from graphlift.lowering.placement import Placement
 from graphlift.lowering.registry import Array
 
 _NAMES = ("SIGINT", "SIGTERM", "SIGALRM", "SIGHUP", "SIGUSR1", "SIGUSR2")
@@ -18,16 +21,38 @@ _SIGNALS = [int(number) for number in signal.Signals if number.name in _NAMES]
 
 
 class VariableStore:
-    """The value of each initialized variable, on the default device. No two variables share a buffer.
+    """The value of each initialized variable, on the devices that last used it. No two share a buffer.
 
     Hold `lock` to use `values`, and let no array from it outlive the lock: the next step may consume it.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, sharded: Placement | None = None) -> None:
+        self.sharded = sharded
+        """The devices among which variables are divided, if they are."""
+        self.is_spread = False
+        """Whether a variable may have left the default device."""
         self.lock = threading.RLock()
         self.values: dict[Operation, Array] = {}
         self.layout = 0
         """Changes whenever a variable appears, goes or changes shape."""
+
+    def _home(self, value: Array) -> Any:
+        return self.sharded and self.sharded.for_variable(value.shape)
+
+    def spread(
+        self, variables: Sequence[Operation], placement: Placement, specs: Sequence[Any]
+    ) -> list[Array]:
+        """Move variables to an executable's devices. Several processes all take the first one's values."""
+        self.is_spread = True
+        moving = {
+            v: spec.sharding for v, spec in zip(variables, specs) if self.values[v].sharding != spec.sharding
+        }
+        arrays = [self.values[variable] for variable in moving]
+        if arrays and placement.processes > 1:
+            arrays = multihost_utils.broadcast_one_to_all(list(map(np.asarray, arrays)))
+        for (variable, sharding), array in zip(moving.items(), arrays):
+            self.values[variable] = placement.put(array, sharding)
+        return [self.values[variable] for variable in variables]
 
     def copy(self, variable: Operation) -> np.ndarray | None:
         """The value as a new NumPy array, or None if there is none."""
@@ -39,11 +64,11 @@ class VariableStore:
         """Store a copy of `value`."""
         dtype = variable.attrs["dtype"]
         if isinstance(value, jax.Array):
-            value = jax.device_put(value.astype(dtype.numpy), may_alias=False)
+            value = jax.device_put(value.astype(dtype.numpy), self._home(value), may_alias=False)
         else:
             value = np.array(value, dtype.numpy, order="C")
             with jax.enable_x64():
-                value = value if dtype.on_host else jax.device_put(value)
+                value = value if dtype.on_host else jax.device_put(value, self._home(value))
         with self.lock:
             old = self.values.get(variable)
             self.layout += old is None or old.shape != value.shape
@@ -52,7 +77,9 @@ class VariableStore:
     def view(self, variable: Operation) -> np.ndarray:
         """The value on the host, with no copy if it is there. Let go of it before the lock."""
         value = self.values[variable]
-        if isinstance(value, jax.Array) and any(device.platform != "cpu" for device in value.devices()):
+        if isinstance(value, jax.Array) and value.is_fully_replicated:
+            value = value.addressable_data(0) if self.is_spread else value
+        if isinstance(value, jax.Array) and [device.platform for device in value.devices()] != ["cpu"]:
             with jax.enable_x64():  # An array keeps its host copy for as long as it lives.
                 value = jax.device_put(value, may_alias=False)
         return np.asarray(value)
@@ -63,7 +90,9 @@ class VariableStore:
             self.values.pop(variable, None)
             self.layout += 1
             on_host = variable.attrs["dtype"].on_host
-            self.values[variable] = value if on_host else jax.device_put(value).block_until_ready()
+            self.values[variable] = (
+                value if on_host else jax.device_put(value, self._home(value)).block_until_ready()
+            )
 
     def clear(self) -> None:
         with self.lock:

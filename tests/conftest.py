@@ -2,9 +2,11 @@ import os
 import signal
 from importlib.metadata import version
 
+import jax
 import pytest
 
 from graphlift.frontend.graph.graph import Graph
+from graphlift.lowering import placement
 
 # A shell starts a background job with SIGINT ignored, and the tests of Ctrl-C need it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -16,6 +18,21 @@ if version("jaxlib").startswith("0.10."):
 
 # The tests' graphs are small, and would otherwise leave XLA untested.
 os.environ.setdefault("GRAPHLIFT_COMPILE_ALL", "1")
+
+jax.config.update("jax_num_cpu_devices", 4)
+
+
+@pytest.fixture(autouse=True)
+def use_devices():
+    """A test has one device, unless it calls this with another number."""
+
+    def use(count):
+        if count > jax.device_count():
+            pytest.skip(f"needs {count} devices")
+        placement.use_devices(jax.devices()[:count])
+
+    use(1)
+    return use
 
 
 @pytest.fixture(autouse=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -82,7 +83,11 @@ def ops_between(
 
 
 def backpropagate(
-    ys: Sequence[Tensor], seeds: Sequence[Any], xs: Sequence[Tensor], stops: Collection[Tensor] = ()
+    ys: Sequence[Tensor],
+    seeds: Sequence[Any],
+    xs: Sequence[Tensor],
+    stops: Collection[Tensor] = (),
+    colocate: bool = False,
 ) -> list[Any]:
     """The gradient of each of `xs`, or None, given that of each of `ys`. None passes back through `stops`."""
     stops = set(stops)
@@ -101,7 +106,10 @@ def backpropagate(
         incoming = [None if y in stops else gradient_of(y) for y in op.outputs]
         if all(gradient is None for gradient in incoming):
             continue
-        with name_scope(f"{op.name}_grad"):
+        with (
+            name_scope(f"{op.name}_grad"),
+            op.graph.device(op.device) if colocate else contextlib.nullcontext(),
+        ):
             outgoing = differentiate(op, incoming, [x in reached for x in op.inputs])
             for x, gradient in zip(op.inputs, outgoing):
                 if gradient is not None and x in reached:
@@ -157,8 +165,8 @@ def gradients(
 ) -> list[Any]:
     """The derivative of the sum of `ys`, each weighted by its `grad_ys`, with respect to each of `xs`.
 
-    `colocate_gradients_with_ops`, `gate_gradients` and `aggregation_method` are hints: every read that a
-    gradient needs comes before any update.
+    `gate_gradients` and `aggregation_method` are hints: every read that a gradient needs comes before any
+    update.
     """
     zeros_for_missing = UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
     ys, xs = _as_list(ys), _as_list(xs)
@@ -175,5 +183,5 @@ def gradients(
         ys = [y.graph.reach(y) for y in ys]
         seeds = [_seed(y, given, i) for i, (y, given) in enumerate(zip(ys, grad_ys))]
         stops = [] if stop_gradients is None else [_source(x) for x in _as_list(stop_gradients)]
-        found = backpropagate(ys, seeds, xs, stops)
+        found = backpropagate(ys, seeds, xs, stops, colocate_gradients_with_ops)
         return [zero_gradient(x) if g is None and zeros_for_missing else g for x, g in zip(xs, found)]

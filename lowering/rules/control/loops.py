@@ -16,6 +16,7 @@ from graphlift.lowering.evaluation import Uncompilable
 from graphlift.lowering.padding import PaddedSizes, evaluate_padded, resize
 from graphlift.lowering.randomness import for_iteration
 from graphlift.lowering.registry import Array, rule
+from graphlift.lowering.replication import exchanges
 from graphlift.lowering.tracing import Effects, Trace, TracedBody, as_arrays, may_check, stage, trace_jaxpr
 from graphlift.lowering.values import DEAD, Opaque, Rows, as_result, to_device
 
@@ -61,6 +62,8 @@ class _Body:
         (go,) = self._call(self.cond, state, turn)
         if go.ndim:
             raise Uncompilable("its condition is not a scalar")
+        if self.trace.replicas and exchanges(self.body.block):  # No replica may leave the others waiting.
+            self.trace.agree()
         return (state[0], self.effects.pack()), jnp.logical_and(go, self.trace.passed)
 
     def settle(self, entries: Sequence[Any] = ()) -> tuple[Any, Any, list[Any]]:
