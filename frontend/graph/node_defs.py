@@ -41,6 +41,10 @@ FIELDS = {
 }
 """The field of AttrValue that holds each kind of attribute."""
 
+STANDS_FOR = "_stands_for"
+STAND_INS = {"PadEntries": "IdentityN"}
+"""Ops that only help the compiler. Each is written as the op that TensorFlow can run in its place."""
+
 Rename = Callable[[str], str]
 
 _UNTYPED = ("LogicalAnd", "LogicalOr", "LogicalNot", "VarIsInitializedOp")
@@ -136,7 +140,9 @@ def node_def(op: Operation, add_shapes: bool = False, rename: Rename = str, defa
         shapes = [() if op.type == "VarHandleOp" else y.static.shape for y in op.outputs]
         attr[SHAPES] = _attr_value("shape", True, shapes)
     inputs = [_input_name(x, rename) for x in op.inputs] + [f"^{rename(c.name)}" for c in op.control_inputs]
-    op_type = op.type
+    op_type = STAND_INS.get(op.type, op.type)
+    if op_type != op.type:
+        attr[STANDS_FOR] = _attr_value("str", False, op.type)
     if op_type.startswith("Segment") and op.inputs[-1].op.type == "SegmentCount":
         op_type = op_type.removesuffix("WithNumSegments")
         del attr["Tnumsegments"], inputs[len(op.inputs) - 1]

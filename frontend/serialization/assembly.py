@@ -36,6 +36,10 @@ _WITHOUT_OP = frames.STRUCTURAL - {"Merge", "Exit"}
 
 def own_definition(node: Any) -> OpDef | None:
     """The op that a node can be read as. None if it needs a translation, or is unknown."""
+    if node_defs.STANDS_FOR in node.attr:
+        meant = node.attr[node_defs.STANDS_FOR].s.decode(errors="replace")
+        if node_defs.STAND_INS.get(meant) == node.op:
+            return DEFINITIONS[meant]
     definition = DEFINITIONS.get(node.op) or DEFINITIONS.get(RENAMED.get(node.op, ""))
     if definition is None or node_defs.FORMAT in node.attr:
         return definition

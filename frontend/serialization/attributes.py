@@ -12,7 +12,7 @@ from graphlift.frontend.graph.definition import DEFINITIONS, Call, OpDef
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.signature import REQUIRED, Attr
 
-_STRUCTURE = (node_defs.FORMAT, node_defs.REGION, node_defs.SHAPES, node_defs.UNSAVED)
+_STRUCTURE = (node_defs.FORMAT, node_defs.REGION, node_defs.SHAPES, node_defs.UNSAVED, node_defs.STANDS_FOR)
 _PLAIN = {field: kind for kind, field in node_defs.FIELDS.items() if kind in ("int", "float", "bool", "str")}
 
 

@@ -44,13 +44,13 @@ def _offset(node: Any, output: str) -> int:
     results, names = definition.results if definition else (), _OUTPUT_NAMES.get(node.op, [output])
     if output not in names or (len(results) > 1 and node.op not in _OUTPUT_NAMES):
         raise NotImplementedError(f"A function uses the output '{output}' of a {node.op}, which is not known")
-    lengths = [1] * len(names)
-    for i, result in enumerate(results[: len(names)]):
+    lengths = [1] * names.index(output)
+    for i, result in enumerate(results[: len(lengths)]):
         if result.form == "list":
             lengths[i] = node.attr[result.count].i
         elif result.form == "Each":
             lengths[i] = len(node.attr[result.type].list.type)
-    return sum(lengths[: names.index(output)])
+    return sum(lengths)
 
 
 class Function:
