@@ -26,7 +26,7 @@ class Windowed(Layer):
         for key in per_axis:
             value = getattr(self, key)
             sizes: Any = (value,) * self.rank if isinstance(value, int | np.integer) else value
-            if not np.iterable(sizes) or len(sizes) != self.rank:
+            if not np.iterable(sizes) or len(list(sizes)) != self.rank:
                 raise ValueError(f"The `{key}` argument must be a tuple of {self.rank} integers, not {value}")
             setattr(self, key, tuple(map(int, sizes)))
         self.padding, self.data_format = self.padding.lower(), checked_data_format(self.data_format)

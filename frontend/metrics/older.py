@@ -23,7 +23,7 @@ from graphlift.frontend.metrics.streaming import (
     summed,
     weights_for,
 )
-from graphlift.frontend.ops.array.gathering import tensor_scatter_update
+from graphlift.frontend.ops.array.gathering import gather
 from graphlift.frontend.ops.array.joining import concat
 from graphlift.frontend.ops.array.ordering import transpose
 from graphlift.frontend.ops.array.selection import where_v2
@@ -157,7 +157,11 @@ def streaming_concat(values: Any, axis: int = 0, max_size: int | None = None) ->
     added, room = shape(rows)[0], shape(store)[0]
     # The store at least doubles when it grows, since each of its sizes is compiled anew.
     spare = zeros([where_v2(used + added > room, used + added, 0), *rest], rows.dtype)
-    filled = tensor_scatter_update(concat([store, spare], 0), (range_of(added) + used)[:, None], rows)
+    total = room + shape(spare)[0]
+    places = range_of(total)
+    # A gather, because no scatter takes strings.
+    is_new = (places >= used) & (places < used + added)
+    filled = gather(concat([store, spare, rows], 0), where_v2(is_new, total + places - used, places))
     with control_dependencies([assign(store, filled, validate_shape=False)]):
         return value, identity(assign_add(used, added))
 

@@ -30,7 +30,7 @@ Metric = tuple[Tensor, Tensor]
 
 def metric_variable(shape: Any, dtype: Any, validate_shape: bool = True, name: str | None = None) -> Variable:
     """A local variable of zeros."""
-    return Variable(
+    return Variable(  # type: ignore[abstract]
         lambda: zeros(shape, dtype),
         trainable=False,
         collections=[GraphKeys.LOCAL_VARIABLES, GraphKeys.METRIC_VARIABLES],

@@ -105,7 +105,7 @@ def _untrained(key: str) -> Callable[..., Variable]:
     def make(
         initial_value: Any, validate_shape: bool = True, name: Any = None, use_resource: Any = None
     ) -> Variable:
-        return Variable(initial_value, False, [key], validate_shape, name=name, use_resource=use_resource)
+        return Variable(initial_value, False, [key], validate_shape, name=name, use_resource=use_resource)  # type: ignore[abstract]
 
     make.__doc__ = f"A variable that is not trained, in the collection `{key}`."
     return make

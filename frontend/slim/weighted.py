@@ -160,7 +160,7 @@ def _transposed_over(count: int, layer: Any, usual: str, other: str) -> Callable
     return _weighted(f"Conv{count}d_transpose")(choose)
 
 
-class _Depthwise(convolutional.SeparableConv2D):  # type: ignore[misc,valid-type]
+class _Depthwise(convolutional.SeparableConv2D):
     """The first half of a separable convolution."""
 
     def _add_kernels(self, channels: int) -> None:
@@ -175,7 +175,7 @@ class _Depthwise(convolutional.SeparableConv2D):  # type: ignore[misc,valid-type
         )
 
 
-class _InPlane(convolutional.Conv2D):  # type: ignore[misc,valid-type]
+class _InPlane(convolutional.Conv2D):
     """One kernel for each channel alike."""
 
     def _add_kernels(self, channels: int) -> None:

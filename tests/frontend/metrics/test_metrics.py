@@ -41,3 +41,11 @@ def test_shapes_that_would_broadcast_are_refused():
         tf.metrics.accuracy([[1, 2]], [[1], [2]])
     with pytest.raises(ValueError):
         tf.metrics.mean(tf.ones([2, 2, 2]), [1.0, 2.0])
+
+
+def test_strings_can_be_joined_over_batches():
+    value, update = tf.contrib.metrics.streaming_concat(["a", "b"], max_size=3)
+    with tf.Session() as session:
+        session.run(tf.local_variables_initializer())
+        assert [session.run(update) for _ in range(3)] == [2, 3, 3]
+        assert session.run(value).tolist() == [b"a", b"b", b"a"]

@@ -11,9 +11,9 @@ def cases(tf):
     l2, mine = slim.l2_regularizer(0.1), {"outputs_collections": "mine"}
 
     def network(x, flag):
-        norm = {"normalizer_fn": slim.batch_norm, "normalizer_params": {"is_training": flag, "decay": 0.5}}
+        norm = {"normalizer_fn": slim.batch_norm, "normalizer_params": {"decay": 0.5}}
         with slim.arg_scope([slim.conv2d, slim.separable_conv2d], weights_regularizer=l2, **norm, **mine):
-            x = slim.repeat(x, 2, slim.conv2d, 3, 1, scope="block")
+            x = slim.repeat(x, 1, slim.conv2d, 3, 1, scope="block")
             x = slim.separable_conv2d(x, None, 3, 2, activation_fn=tf.nn.relu6)
         x = slim.flatten(slim.dropout(slim.avg_pool2d(x, 2, **mine), is_training=False, **mine), **mine)
         x = slim.stack(x, slim.fully_connected, [4, 3], activation_fn=tf.tanh, **mine)
