@@ -68,5 +68,5 @@ def export(
     number = max([int(time.time()), *(taken + 1 for taken in export_numbers(base))])
     directory = os.path.join(base, str(number))
     files.makedirs(base)
-    write_export(directory, session, endpoints, init_op=init_op, **options)
+    write_export(directory, session, endpoints, init_op=init_op, whole_graph=True, **options)
     return os.fsencode(directory)
