@@ -62,7 +62,9 @@ def _old_positions(info: VocabInfo) -> np.ndarray:
     old = vocabulary_lines(as_path(info.old_vocab), info.old_vocab_size)
     places = {word: place for place, word in enumerate(old)}
     if len(places) < len(old):
-        raise errors.FailedPreconditionError(None, None, f"A word is listed twice in {info.old_vocab}")
+        raise errors.FailedPreconditionError(
+            None, None, f"A word is listed twice in {as_path(info.old_vocab)}"
+        )
     new = vocabulary_lines(as_path(info.new_vocab), info.new_vocab_size)
     return np.array([places.get(word, -1) for word in new] + [-1] * info.num_oov_buckets, np.int64)
 

@@ -14,8 +14,6 @@ from graphlift.training.monitoring.protocol import checked_hooks
 from graphlift.training.monitoring.recording import CheckpointSaverListener
 from graphlift.training.monitoring.timing import SecondOrStepTimer
 
-_EVAL_FIELDS = "input_fn steps name hooks exporters start_delay_secs throttle_secs"
-
 
 def _check_input(input_fn: Any, name: str, steps: int | None) -> None:
     if not callable(input_fn):
@@ -46,7 +44,9 @@ class TrainSpec(collections.namedtuple("TrainSpec", "input_fn max_steps hooks"))
         return super().__new__(cls, input_fn, max_steps, checked_hooks(hooks))
 
 
-class EvalSpec(collections.namedtuple("EvalSpec", _EVAL_FIELDS)):  # type: ignore[misc]
+class EvalSpec(
+    collections.namedtuple("EvalSpec", "input_fn steps name hooks exporters start_delay_secs throttle_secs")
+):
     """The arguments of each evaluation, and the least time between two.
 
     `start_delay_secs` concerns a separate evaluator task; in one process it has no effect, as in TensorFlow.

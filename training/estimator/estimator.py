@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import copy
 import os
@@ -10,7 +9,6 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
-from graphlift.formats import files
 from graphlift.formats.file_systems import as_path
 from graphlift.frontend import logs
 from graphlift.frontend.data.dataset import Dataset
@@ -18,7 +16,6 @@ from graphlift.frontend.data.iterators import make_initializable_iterator
 from graphlift.frontend.graph.graph import Graph
 from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.graph.scopes import get_default_graph
-from graphlift.frontend.inspection import fn_args
 from graphlift.frontend.ops import summary
 from graphlift.frontend.optimizers.global_step import create_global_step, get_global_step
 from graphlift.runtime.session import Session
@@ -27,6 +24,12 @@ from graphlift.training.checkpoints.directory import latest_checkpoint
 from graphlift.training.checkpoints.saver import Saver
 from graphlift.training.checkpoints.warm_start import warm_start
 from graphlift.training.estimator import exporting, results
+from graphlift.training.estimator.arguments import (
+    as_warm_start,
+    call_model,
+    call_with_wanted,
+    verify_model_fn_args,
+)
 from graphlift.training.estimator.config import RunConfig
 from graphlift.training.estimator.spec import EstimatorSpec, ModeKeys
 from graphlift.training.monitoring.creation import ChiefSessionCreator
@@ -43,62 +46,6 @@ from graphlift.training.monitoring.scaffold import Scaffold
 from graphlift.training.monitoring.session import MonitoredSession, MonitoredTrainingSession
 
 Hooks = Sequence[SessionRunHook] | None
-_WARM_START_FIELDS = (
-    "ckpt_to_initialize_from vars_to_warm_start var_name_to_vocab_info var_name_to_prev_var_name"
-)
-
-
-class WarmStartSettings(collections.namedtuple("WarmStartSettings", _WARM_START_FIELDS)):  # type: ignore[misc]
-    """The arguments of `tf.train.warm_start`, for an Estimator that has no checkpoint of its own yet."""
-
-    def __new__(
-        cls,
-        ckpt_to_initialize_from: Any,
-        vars_to_warm_start: Any = ".*",
-        var_name_to_vocab_info: Any = None,
-        var_name_to_prev_var_name: Any = None,
-    ) -> Self:
-        if not ckpt_to_initialize_from:
-            raise ValueError("`ckpt_to_initialize_from` MUST be set in WarmStartSettings")
-        maps = var_name_to_vocab_info or {}, var_name_to_prev_var_name or {}
-        return super().__new__(cls, ckpt_to_initialize_from, vars_to_warm_start, *maps)
-
-
-def _as_warm_start(source: Any) -> WarmStartSettings | None:
-    if isinstance(source, WarmStartSettings | None):
-        return source
-    if not isinstance(source, str | bytes | os.PathLike):
-        raise ValueError(
-            f"warm_start_from must be a string or a WarmStartSettings, instead got {type(source)}"
-        )
-    exported = os.path.join(as_path(source), "variables", "variables")
-    return WarmStartSettings(exported if files.exists(f"{exported}.index") else as_path(source))
-
-
-def _verify_model_fn_args(model_fn: Any, params: Any) -> None:
-    names = set(fn_args(model_fn))
-    if "features" not in names:
-        raise ValueError(f"model_fn ({model_fn}) must include features argument.")
-    if params is not None and "params" not in names:
-        raise ValueError(
-            f"model_fn ({model_fn}) does not include params argument, "
-            f"but params ({params}) is passed to Estimator."
-        )
-    if unknown := sorted(names - {"features", "labels", "mode", "params", "config", "self"}):
-        raise ValueError(f"model_fn ({model_fn}) has following not expected args: {unknown}")
-
-
-def call_with_wanted(function: Callable[..., Any], **offered: Any) -> Any:
-    """Call `function` with those of the offered arguments that it names."""
-    names = fn_args(function)
-    return function(**{name: value for name, value in offered.items() if name in names})
-
-
-def call_model(model_fn: Any, features: Any, labels: Any, **offered: Any) -> Any:
-    """Call a model function with the arguments that it names. Labels that it would drop are an error."""
-    if labels is not None and "labels" not in fn_args(model_fn):
-        raise ValueError("model_fn does not take labels, but input_fn returns labels.")
-    return call_with_wanted(model_fn, features=features, labels=labels, **offered)
 
 
 def _check_positive(name: str, count: int | None) -> None:
@@ -127,7 +74,7 @@ class Estimator:
     ) -> None:
         if model_fn is None:
             raise ValueError("model_fn must be provided to Estimator.")
-        _verify_model_fn_args(model_fn, params)
+        verify_model_fn_args(model_fn, params)
         if config is None:
             logs.info("Using default config.")
             config = RunConfig()
@@ -145,7 +92,7 @@ class Estimator:
         self._config, self._model_dir = config.replace(model_dir=model_dir), model_dir
         logs.info("Using config: %s", str(vars(self._config)))
         self._model_fn, self._params = model_fn, copy.deepcopy(params or {})
-        self._warm_start_settings = _as_warm_start(warm_start_from)
+        self._warm_start_settings = as_warm_start(warm_start_from)
 
     @property
     def model_dir(self) -> str:
@@ -426,9 +373,10 @@ class Estimator:
         if serving_input_receiver_fn is None:
             raise ValueError("An input_receiver_fn must be defined.")
         prefix = checkpoint_path or self.latest_checkpoint()
-        if not prefix and not self._warm_start_settings:
+        if not prefix and self._warm_start_settings:
+            prefix = loading.checkpoint_prefix(self._warm_start_settings.ckpt_to_initialize_from)
+        if not prefix:
             raise ValueError(f"Couldn't find trained model at {self._model_dir}.")
-        prefix = prefix or loading.checkpoint_prefix(self._warm_start_settings[0])  # type: ignore[index]
         with self._new_graph():
             receiver = serving_input_receiver_fn()
             spec = self._call_model_fn(receiver.features, None, ModeKeys.PREDICT, self.config)

@@ -11,7 +11,8 @@ from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.inspection import fn_args
 from graphlift.frontend.ops.sparse.conversion import sparse_tensor_to_dense
 from graphlift.frontend.variables.collections import global_variables
-from graphlift.training.estimator.estimator import Estimator, Hooks, call_with_wanted
+from graphlift.training.estimator.arguments import call_with_wanted
+from graphlift.training.estimator.estimator import Estimator, Hooks
 from graphlift.training.estimator.spec import EstimatorSpec, ModeKeys
 from graphlift.training.monitoring.hooks import StopAtStepHook
 from graphlift.training.monitoring.protocol import (

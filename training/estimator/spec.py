@@ -72,11 +72,13 @@ def _checked_metrics(metrics: Any) -> Any:
     return metrics or {}
 
 
-_FIELDS = """mode predictions loss train_op eval_metric_ops export_outputs training_chief_hooks training_hooks
-    scaffold evaluation_hooks prediction_hooks"""
-
-
-class EstimatorSpec(collections.namedtuple("EstimatorSpec", _FIELDS)):  # type: ignore[misc]
+class EstimatorSpec(
+    collections.namedtuple(
+        "EstimatorSpec",
+        "mode predictions loss train_op eval_metric_ops export_outputs training_chief_hooks training_hooks "
+        "scaffold evaluation_hooks prediction_hooks",
+    )
+):
     """A model's ops. TRAIN needs `loss` and `train_op`, EVAL `loss`, and PREDICT `predictions`."""
 
     def __new__(

@@ -23,12 +23,14 @@ def check_positive_integer(value: Any, name: str) -> None:
         raise ValueError(f"{name} must be positive, got {value}")
 
 
-_FIELDS = """iterations_per_loop num_shards num_cores_per_replica per_host_input_for_training tpu_job_name
-    initial_infeed_sleep_secs input_partition_dims eval_training_input_configuration
-    experimental_host_call_every_n_steps"""
-
-
-class TPUConfig(collections.namedtuple("TPUConfig", _FIELDS)):  # type: ignore[misc]
+class TPUConfig(
+    collections.namedtuple(
+        "TPUConfig",
+        "iterations_per_loop num_shards num_cores_per_replica per_host_input_for_training tpu_job_name "
+        "initial_infeed_sleep_secs input_partition_dims eval_training_input_configuration "
+        "experimental_host_call_every_n_steps",
+    )
+):
     """How steps and input are spread over a TPU. With one shard, all but the host call's period are hints."""
 
     def __new__(
@@ -71,7 +73,7 @@ class TPUConfig(collections.namedtuple("TPUConfig", _FIELDS)):  # type: ignore[m
                 f"got {eval_training_input_configuration}"
             )
         given = locals()
-        return super().__new__(cls, *[given[name] for name in _FIELDS.split()])
+        return super().__new__(cls, *[given[name] for name in cls._fields])
 
 
 class RunConfig(config.RunConfig):

@@ -12,7 +12,8 @@ from graphlift.frontend.graph.scopes import get_default_graph
 from graphlift.frontend.inspection import fn_args
 from graphlift.frontend.optimizers.global_step import get_global_step
 from graphlift.frontend.variables.scope import get_variable_scope
-from graphlift.training.estimator.estimator import Estimator, Hooks, call_model, call_with_wanted
+from graphlift.training.estimator.arguments import call_model, call_with_wanted
+from graphlift.training.estimator.estimator import Estimator, Hooks
 from graphlift.training.estimator.spec import EstimatorSpec, ModeKeys
 from graphlift.training.monitoring.hooks import LoggingTensorHook
 from graphlift.training.monitoring.protocol import SessionRunHook

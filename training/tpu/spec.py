@@ -17,8 +17,6 @@ from graphlift.training.monitoring.protocol import (
 )
 
 _HOOKS = "training_hooks", "evaluation_hooks", "prediction_hooks"
-_SHARED = "mode", "predictions", "loss", "train_op"
-_FIELDS = *_SHARED, "eval_metrics", "export_outputs", "scaffold_fn", "host_call", *_HOOKS
 
 
 def _check_call(name: str, call: Any) -> None:
@@ -53,7 +51,13 @@ class _HostCallHook(SessionRunHook):
         return None if (self._runs - 1) % self._period else SessionRunArgs(self._ops)
 
 
-class TPUEstimatorSpec(collections.namedtuple("TPUEstimatorSpec", _FIELDS)):  # type: ignore[misc]
+class TPUEstimatorSpec(
+    collections.namedtuple(
+        "TPUEstimatorSpec",
+        "mode predictions loss train_op eval_metrics export_outputs scaffold_fn host_call training_hooks "
+        "evaluation_hooks prediction_hooks",
+    )
+):
     """As EstimatorSpec, but `eval_metrics` and `host_call` are pairs of a function and its arguments."""
 
     def __new__(
@@ -74,16 +78,22 @@ class TPUEstimatorSpec(collections.namedtuple("TPUEstimatorSpec", _FIELDS)):  # 
             if call is not None:
                 _check_call(name, call)
         given = locals()
-        return super().__new__(cls, *[checked_hooks(given[x]) if x in _HOOKS else given[x] for x in _FIELDS])
+        return super().__new__(
+            cls, *[checked_hooks(given[x]) if x in _HOOKS else given[x] for x in cls._fields]
+        )
 
     def as_estimator_spec(self, host_call_every_n_steps: int = 1) -> EstimatorSpec:
         """The EstimatorSpec that comes of calling the functions. A hook runs the ops of the host call."""
         metrics = _call(*self.eval_metrics) if self.eval_metrics else None
         added = [_HostCallHook(_call(*self.host_call), host_call_every_n_steps)] if self.host_call else []
+        hooks: dict[str, Any] = {name: [*getattr(self, name), *added] for name in _HOOKS}
         return EstimatorSpec(
-            *self[: len(_SHARED)],
+            self.mode,
+            self.predictions,
+            self.loss,
+            self.train_op,
             eval_metric_ops=metrics,
             export_outputs=self.export_outputs,
             scaffold=self.scaffold_fn() if self.scaffold_fn else None,
-            **{name: [*getattr(self, name), *added] for name in _HOOKS},
+            **hooks,
         )
