@@ -168,7 +168,7 @@ def compile_segment(
     whole = placement and placement.whole
     rows = {x for node in segment.nodes if node.op.type == "Replicate" for x in node.inputs}
     random_keys = jax.ShapeDtypeStruct((len(cutter.program.random_ops), 2), np.uint32, sharding=whole)
-    executable.specs = specs = (
+    executable.specs = (
         *(
             [_spec(variables[v], placement and placement.for_variable(variables[v].shape)) for v in group]
             for group in (executable.written, executable.read)
@@ -177,7 +177,8 @@ def compile_segment(
         [_spec(x, whole) for x in executable.constants],
         random_keys if executable.is_random else None,
     )
-    placed = {"out_shardings": ([x.sharding for x in specs[0]], whole, whole)} if placement else {}
+    specs = executable.specs
+    placed: Any = {"out_shardings": ([x.sharding for x in specs[0]], whole, whole)} if placement else {}
     with tensorflow_numerics():
         traced = jax.jit(step, donate_argnums=0, **placed).trace(*specs)
         if executable.written or executable.outputs or executable.checks:

@@ -70,7 +70,8 @@ class SmallStep:
 
     def __init__(self, plan: Plan, segment: Segment, values: Values) -> None:
         self._plan, self._nodes, self._inputs = plan, segment.nodes, segment.inputs
-        rehearsal, scratch, self._calls = _Rehearsal(plan), Values(values), []
+        rehearsal, scratch = _Rehearsal(plan), Values(values)
+        self._calls: list[Any] = []
         for node in segment.nodes:
             rehearsal.evaluate(node, scratch)
             [result] = node.outputs
@@ -93,7 +94,8 @@ class SmallStep:
 
 def small_step(plan: Plan, segment: Segment, values: Values) -> SmallStep | None:
     """The step for these inputs; None if the segment is better compiled."""
-    on_host = all(type(values[x]) is np.ndarray for x in [*segment.inputs, *segment.keys] if x in values)
+    given: list[Any] = [*segment.inputs, *segment.keys]
+    on_host = all(type(values.get(x)) is np.ndarray for x in given)
     if not (on_host and len(segment.nodes) <= MAX_OPS and all(map(_is_plain, segment.nodes))):
         return None
     try:

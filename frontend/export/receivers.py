@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import collections
 from collections.abc import Callable, Mapping
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.graph.composites import SparseTensor
@@ -14,7 +13,12 @@ from graphlift.frontend.ops.parsing.examples import parse_example
 
 SINGLE_FEATURE_DEFAULT_NAME = "feature"
 SINGLE_RECEIVER_DEFAULT_NAME = "input"
-_FIELDS = "features", "receiver_tensors", "receiver_tensors_alternatives"
+
+
+class _Receiver(NamedTuple):
+    features: Any
+    receiver_tensors: Any
+    receiver_tensors_alternatives: Any
 
 
 def _check_tensor(value: Any, label: str) -> None:
@@ -44,7 +48,7 @@ def _receivers(main: Any, alternatives: Any) -> tuple[dict[str, Any], dict[str, 
     return _by_name(main, "receiver_tensor"), alternatives
 
 
-class ServingInputReceiver(collections.namedtuple("ServingInputReceiver", _FIELDS)):  # type: ignore[misc]
+class ServingInputReceiver(_Receiver):
     """A dictionary of features, the tensors to feed for them, and other named groups that could be fed."""
 
     def __new__(cls, features: Any, receiver_tensors: Any, receiver_tensors_alternatives: Any = None) -> Self:
@@ -53,7 +57,7 @@ class ServingInputReceiver(collections.namedtuple("ServingInputReceiver", _FIELD
         )
 
 
-class TensorServingInputReceiver(collections.namedtuple("TensorServingInputReceiver", _FIELDS)):  # type: ignore[misc]
+class TensorServingInputReceiver(_Receiver):
     """A receiver for a model whose features are one bare tensor."""
 
     def __new__(cls, features: Any, receiver_tensors: Any, receiver_tensors_alternatives: Any = None) -> Self:

@@ -112,14 +112,15 @@ def export_stage(
                 raise NotPure(getattr(slot, "op", slot), "its result is not an array")  # type: ignore[arg-type]
             outputs[key] = jnp.asarray(to_device(value, dtype_of(slot)))
         checks[:] = [check.op for check in trace.checks]
-        updates = {key: trace.variables[v] for key, v in ports.weights.items() if v in stage.written}  # type: ignore[index]
+        updates = {key: trace.variables[v] for key, v in ports.weights.items() if v in stage.written}
         return outputs, updates, np.int32(0) if trace.report is None else trace.report[0]
 
     weights = {k: jax.ShapeDtypeStruct(weight_shape(x), dtype_of(x).numpy) for k, x in ports.weights.items()}
     random_ops = len(cutter.program.random_ops)
     random_keys = jax.ShapeDtypeStruct((random_ops, 2), np.int32) if random_ops else None
     # TensorFlow passes every argument, so none may be pruned.
-    jitted, done = jax.jit(model, keep_unused=True), []
+    jitted = jax.jit(model, keep_unused=True)
+    done: list[jax.export.Exported] = []
 
     def attempt(sizes: Sizes) -> Failure | None:
         try:

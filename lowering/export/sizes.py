@@ -51,7 +51,7 @@ class Sizes(NamedTuple):
         constraints = filter(_SYMBOL.search, map(change, self.constraints))
         return Sizes(tuple(tuple(map(change, shape)) for shape in self.shapes), tuple(constraints))
 
-    def symbolic(self) -> list[tuple[Any, ...]]:
+    def symbolic(self) -> list[Sequence[Any]]:
         scope = jax.export.SymbolicScope(self.constraints)
         return [
             jax.export.symbolic_shape(",".join(shape), scope=scope) if shape else () for shape in self.shapes

@@ -179,7 +179,7 @@ def convert(
         else:
             raise ValueError(f"{path} has no signature. Name what to compute with --output.")
 
-        lines = []
+        lines: list[str] = []
 
         def check(folder: str) -> None:
             with Model(folder, use_source=False) as model:

@@ -36,7 +36,8 @@ from graphlift.runtime.store import VariableStore
 from graphlift.training.saved_model.confinement import ancestors
 
 CHECKS_SCOPE = "compiled_checks"
-Element = Tensor | Operation
+Element = Any
+"""A Tensor or an Operation."""
 
 
 def components(value: Any) -> list[Tensor]:
@@ -84,8 +85,9 @@ class LoweredSignature:
             k: slots[x.name] for k, x in self.definition.outputs.items() if slots[x.name] in stage.outputs
         }
         keys = {info.name: key for key, info in self.definition.inputs.items()}
+        weights: list[Slot] = [*stage.variables, *stage.constants]
         return Ports(
-            {weight_name(x): x for x in [*stage.variables, *stage.constants]},
+            {weight_name(x): x for x in weights},
             {keys.get(x.name, x.name): x for x in stage.inputs},
             outputs | {x.name: x for x in stage.outputs if x not in outputs.values()},
         )
@@ -96,7 +98,7 @@ class LoweredSignature:
         `holders` gives the variable that holds each weight.
         """
         graph, moved = self.fetches[0].graph, _Rewiring(self.feeds)
-        ops, effects, results = [], [], {}
+        ops, effects, results = [], [], dict[Slot, Tensor]()
         with graph.as_default(), graph.name_scope("compiled/" + re.sub(r"[^\w.\-]", "_", name, flags=re.A)):
             for call in self.calls:
                 outputs, updates, failed = self._add_call(call, holders, moved)
@@ -170,9 +172,9 @@ class _Rewiring:
         followers: dict[Element, list[Operation]] = {}
         for op in needed:
             inner = [other for region in op.regions for other in region.ops]
-            for source in [*op.inputs, *op.control_inputs]:
+            for source in list[Element]([*op.inputs, *op.control_inputs]):
                 is_end = source in ends or isinstance(source, Operation)
-                followers.setdefault(source if is_end else source.op, []).append(op)  # type: ignore[attr-defined]
+                followers.setdefault(source if is_end else source.op, []).append(op)
             for other in inner:  # A region is copied whole.
                 followers.setdefault(other, []).append(op)
                 followers.setdefault(op, []).append(other)
