@@ -58,6 +58,7 @@ Replicate = define(
     reopen=_attach,
     gradient=None,
     hints=("returned",),
+    exportable=False,
 )
 CrossReplicaSum: OpBuilder = define(
     "CrossReplicaSum(input: T, group_assignment: int32) -> T",

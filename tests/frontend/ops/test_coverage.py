@@ -15,6 +15,7 @@ from tests import checking
 
 EXEMPT = {
     "Const Placeholder Parameter NoOp VariableV2 VarHandleOp": "They have no operands and compute nothing.",
+    "ReplicaId": "It has no operand to feed.",
     "Assert": "It has no result.",
     "XlaCallModule": "It holds the outcome of an export, and the tests of saved models run it.",
     "SegmentCount": "Its result is a shape, so the case of the sorted segments expects a refusal to export.",

@@ -5,6 +5,7 @@ import pytest
 
 import graphlift.v1 as tf
 from graphlift.frontend.ops.control import tensor_array_ops as arrays
+from graphlift.frontend.ops.control.replicas import cross_replica_sum, replicate
 from tests.checking import check_case, floats
 
 X = floats(3, 2)
@@ -40,6 +41,13 @@ CASES = {
     "extent": (lambda x: arrays.Extent(rows(x).unstack(x).flow), [3, 2], [X], VAGUE),
     "fit": (lambda x: arrays.Fit(x, [2, 3]), np.pad(X[:2], [(0, 0), (0, 1)]), [X], VAGUE),
     "join": (lambda x: arrays.Join(x, [2, 0, 1]), X.ravel()[[0, 1, 4]], [X], VAGUE),
+    "one replica": (cross_replica_sum, X, [X]),
+    "replicas": (
+        lambda x: replicate(cross_replica_sum, [tf.stack([x, 2 * x])], 2),
+        np.stack([3 * X] * 2),
+        [X],
+        {"gradient": False},
+    ),
     "map": (lambda x: tf.map_fn(tf.square, x), X * X, [X]),
     "scatter": (lambda x: rows(x).scatter(tf.range(tf.shape(x)[0])[::-1], x).stack(), X[::-1], [X], VAGUE),
     "size": (lambda x: rows(x).unstack(x).size(), 3, [X]),
