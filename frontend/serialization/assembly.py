@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import inspect
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -54,7 +55,7 @@ def own_definition(node: Any) -> OpDef | None:
     return definition
 
 
-class Assembly:
+class Assembly(abc.ABC):
     """One import. `replaced` gives the tensors and ops that stand for some inputs."""
 
     def __init__(self, graph: Graph, nodes: Sequence[Any], replaced: dict[Ref, Any], graph_def: Any) -> None:
@@ -184,9 +185,9 @@ class Assembly:
 
     # Functions
 
+    @abc.abstractmethod
     def run(self) -> None:
         """Build every node."""
-        raise NotImplementedError
 
     def function(self, name: str) -> Function:
         """A function of the graph's library."""

@@ -108,7 +108,7 @@ class SavedModelBuilder:
         assets: Iterable[Tensor] | None,
         init_op: Operation | None,
         saver: Saver | None,
-        **options: bool,
+        **options: Any,
     ) -> None:
         _check_signatures(signature_def_map or {})
         if init_op is not None and not isinstance(init_op, Operation):

@@ -14,7 +14,7 @@ _READS_FIRST_INPUT = (
 )
 _PATH_INPUTS = dict.fromkeys(_READS_FIRST_INPUT, 0) | {"InitializeTableFromTextFileV2": 1, "CacheDataset": 1}
 _FORBIDDEN = {
-    "calls Python code": ("PyFunc", "GeneratorDataset"),
+    "calls Python code": ("PyFunc", "EagerPyFunc", "GeneratorDataset"),
     "writes files": ("WriteFile", "SaveV2", "MergeV2Checkpoints", "DatasetToTFRecord"),
     "reads the files that a queue names": ("ReaderReadV2", "ReaderReadUpToV2"),
 }

@@ -123,7 +123,7 @@ _as(
 )
 _as(
     "HistogramFixedWidth(x: T, value_range: T, nbins: int32, *, dtype: dtype = int32)",
-    lambda *operands, dtype: counting.histogram_fixed_width(*operands, dtype=dtype),
+    lambda x, limits, count, *, dtype: counting.histogram_fixed_width(x, limits, count, dtype),
 )
 _as(
     "Print(x: T, data: Each[U], *, message: str = '', first_n: int = -1, summarize: int = 3)",

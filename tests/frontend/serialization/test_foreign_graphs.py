@@ -140,3 +140,10 @@ def test_a_sparse_update_of_a_repeated_row_is_refused():
 def test_primitives_that_form_no_cond_or_loop_are_refused(nodes, error, problem):
     with pytest.raises(error, match=problem):
         tf.import_graph_def(graph_def(*nodes), {"x": [1.0], "y": [2.0]})
+
+
+def test_an_imported_prevent_gradient_still_prevents_it():
+    x = tf.constant(1.0)
+    [y] = tf.import_graph_def(graph_def("y PreventGradient x"), {"x": x}, ["y:0"])
+    with pytest.raises(LookupError, match="PreventGradient"):
+        tf.gradients(y, x)

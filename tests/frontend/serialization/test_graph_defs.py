@@ -91,3 +91,14 @@ def test_a_malformed_graph_is_refused(nodes, problem):
 def test_names_that_the_graph_lacks_are_refused(arguments):
     with pytest.raises(ValueError, match="not found"):
         tf.import_graph_def(parsed(X), **arguments)
+
+
+def test_a_constant_is_edited_through_its_tensor_proto(graph):
+    tf.constant([1.0, 2.0], name="c")
+    written = graph.as_graph_def()
+    stored = written.node[0].attr["value"].tensor
+    values = tf.make_ndarray(stored)
+    values *= 2
+    stored.CopyFrom(tf.make_tensor_proto(values.tolist(), shape=[3]))
+    [edited] = tf.import_graph_def(written, return_elements=["c:0"])
+    assert tf.Session().run(edited).tolist() == [2, 4, 4]

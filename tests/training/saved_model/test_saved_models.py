@@ -104,6 +104,7 @@ def test_asset_names_cannot_leave_the_directory(model):
     [
         (lambda path: tf.write_file(path, "x"), "writes files"),
         (lambda path: tf.py_func(lambda: None, [], []), "calls Python code"),
+        (lambda path: tf.py_function(lambda: None, [], []), "calls Python code"),
         (lambda path: tf.read_file(path).op, "not one of the model's assets"),
     ],
 )

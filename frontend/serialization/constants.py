@@ -1,0 +1,36 @@
+"""The values of Const nodes, as programs that edit a GraphDef read and write them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from tensorboard.compat.proto.tensor_pb2 import TensorProto
+
+from graphlift.formats.tensor_proto import from_tensor_proto, to_tensor_proto
+from graphlift.frontend.graph.convert import constant
+from graphlift.frontend.graph.graph import Graph
+
+
+def make_tensor_proto(
+    values: Any,
+    dtype: Any = None,
+    shape: Any = None,
+    verify_shape: bool = False,
+    allow_broadcast: bool = False,
+) -> TensorProto:
+    """The TensorProto of what `tf.constant` makes of these arguments."""
+    if isinstance(values, TensorProto):
+        return values
+    if allow_broadcast and verify_shape:
+        raise ValueError("allow_broadcast and verify_shape are not both allowed.")
+    with Graph().as_default():
+        array = constant(values, dtype, shape, verify_shape=verify_shape).op.attrs["value"]
+    if allow_broadcast and np.size(values) not in (1, array.size):
+        raise TypeError(f"Expected Tensor's shape: {array.shape}, got {np.shape(values)}.")
+    return to_tensor_proto(array)
+
+
+def make_ndarray(tensor: TensorProto) -> np.ndarray:
+    """A writable array of the values of a TensorProto."""
+    return np.array(from_tensor_proto(tensor))
