@@ -13,7 +13,7 @@ from graphlift.frontend.features.combined import WeightedCategoricalColumn
 from graphlift.frontend.features.entries import Bags, Entries
 from graphlift.frontend.features.pretrained import stored_table
 from graphlift.frontend.graph.nodes import Tensor
-from graphlift.frontend.graph.scopes import get_collection_ref
+from graphlift.frontend.graph.scopes import get_default_graph
 from graphlift.frontend.ops.array.shaping import shape
 from graphlift.frontend.ops.control.basics import Assert, with_dependencies
 from graphlift.frontend.ops.math.elementwise import equal
@@ -145,15 +145,19 @@ class SharedEmbeddingColumn(EmbeddingColumn):
         return scope_safe(self.shared_embedding_collection_name)
 
     def _table(self, weights: Weights) -> Any:
-        tables = get_collection_ref(self.shared_embedding_collection_name)
-        if not tables:
-            tables.append(super()._table(weights))
-        if len(tables) > 1 or tables[0].get_shape().as_list() != self._table_shape:
+        # The collection gets the table's parts, since a meta graph cannot hold a PartitionedVariable.
+        graph, name = get_default_graph(), self.shared_embedding_collection_name
+        tables = graph.attachments.setdefault(SharedEmbeddingColumn, {})
+        if name not in tables:
+            known = len(weights.made)
+            tables[name] = super()._table(weights)
+            graph.get_collection_ref(name).extend(weights.made[known:])
+        if tables[name].get_shape().as_list() != self._table_shape:
             raise ValueError(
-                f"Shared embedding collection {self.shared_embedding_collection_name} must hold one variable "
-                f"of shape {self._table_shape}, but holds {tables}. Choose another name for it."
+                f"Shared embedding collection {name} holds a variable of shape {tables[name].get_shape()}, "
+                f"but {self.name} needs {self._table_shape}. Choose another name for it."
             )
-        return tables[0]
+        return tables[name]
 
 
 def _check_categorical(column: Any) -> None:

@@ -14,7 +14,7 @@ from graphlift.frontend.gradients.registry import RegisterGradient
 from graphlift.frontend.graph.composites import SparseTensor
 from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.nodes import Operation, Tensor
-from graphlift.frontend.ops.array.gathering import gather, gather_nd, one_hot
+from graphlift.frontend.ops.array.gathering import gather_nd, one_hot
 from graphlift.frontend.ops.array.joining import concat, stack
 from graphlift.frontend.ops.array.selection import where, where_v2
 from graphlift.frontend.ops.array.shaping import expand_dims, fill, ones_like, reshape, shape
@@ -30,8 +30,10 @@ COMBINERS = ("mean", "sqrtn", "sum")
 
 
 def leading(sizes: Tensor, axes: int) -> Tensor:
-    """The first sizes of a shape. Unlike a slice, this has a known length even if the rank is unknown."""
-    return gather(sizes, list(range(axes)))
+    """The first sizes of a shape, as a vector whose length is known even if the rank is not."""
+    first = sizes[:axes]
+    first.set_shape([axes])
+    return first
 
 
 def flattened(x: Tensor, axes: int = 1) -> Tensor:
@@ -79,17 +81,17 @@ class Entries(NamedTuple):
             ids = flattened(self.values, axes)
             present = flattened(self.mask(), axes)
             weights = None if self.weights is None else reshape(self.weights, shape(ids))
-            return Bags(ids, weights, present, None, shape(ids)[:axes])
-        indices, sizes = self.layout.indices, self.layout.dense_shape
-        sizes = sizes if axes is None else leading(sizes, axes)
-        if axes == 1:
-            owners = gather(indices, 0, axis=1)
-        else:
-            owners = reduce_sum(indices[:, :axes] * cumprod(sizes, exclusive=True, reverse=True), 1)
+            return Bags(ids, weights, present, None, leading(shape(ids), axes))
+        sizes = self.layout.dense_shape if axes is None else leading(self.layout.dense_shape, axes)
         # The sizes reach the device as a shape. As values, all of dense_shape would key the executable.
-        given = [fill(sizes, False), owners, self.values, *([] if self.weights is None else [self.weights])]
-        grid, owners, ids, *rest = PadEntries(given)
-        return Bags(ids, rest[0] if rest else None, owners >= 0, owners, shape(grid))
+        given = [fill(sizes, False), self.layout.indices, self.values]
+        grid, indices, ids, *rest = PadEntries(given if self.weights is None else [*given, self.weights])
+        owners = indices[:, 0]
+        present = owners >= 0
+        if axes != 1:
+            strides = cumprod(shape(grid, out_type=int64), exclusive=True, reverse=True)
+            owners = reduce_sum(indices[:, :axes] * strides, 1)
+        return Bags(ids, rest[0] if rest else None, present, owners, shape(grid))
 
 
 @RegisterGradient("SumRepeatedRows")

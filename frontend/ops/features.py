@@ -21,10 +21,11 @@ def _bucketize_shape(input: Operand, *, boundaries: tuple[float, ...]) -> Shape:
 
 
 def _padded_shape(parts: list[Operand]) -> list[Shape]:
-    bags, *vectors = parts
+    bags, indices, *vectors = parts
+    count, rank = shapes.with_rank(indices.shape, 2)
     problem = "A sparse feature must have one value, and one weight, for each index"
-    shapes.merge((None,), *(x.shape for x in vectors), problem=problem)
-    return [bags.shape] + [(None,)] * len(vectors)
+    shapes.merge((count,), *(x.shape for x in vectors), problem=problem)
+    return [bags.shape, (None, rank)] + [(None,)] * len(vectors)
 
 
 def _unpadded_gradient(op: Operation, *gradients: Any) -> list[Tensor | None]:
@@ -37,8 +38,8 @@ Bucketize = define(
     types={"T": (dtypes.float32, dtypes.float64, *dtypes.INDEX)},
     gradient=None,
 )
-# The operands are a tensor with one element for each bag, and then vectors with one for each entry. The
-# vectors grow at the end, with -1 or for floats 0, to one of a few lengths. Whatever uses them must skip
+# The operands are a tensor with one element for each bag, and the indices and values of some entries.
+# These grow at the end, with -1 or for floats 0, to one of a few lengths. Whatever uses them must skip
 # such entries, so that IdentityN, which has the same signature, may always take this op's place.
 PadEntries = define(
     "PadEntries(input: Each[T]) -> Each[T]", shape=_padded_shape, gradient=_unpadded_gradient, host=True

@@ -25,13 +25,13 @@ def pad_entries(parts: list[Array], *, op: Operation, resources: dict[Any, Any])
     The power rises with room to spare, and never falls. Columns that each swung between two lengths
     would need an executable for every combination of them.
     """
-    bags, *vectors = parts
-    count, unit, rooms = len(vectors[0]), max(bags.size, 1), resources.setdefault(op, {})
+    bags, *entries = parts
+    count, unit, rooms = len(entries[0]), max(bags.size, 1), resources.setdefault(op, {})
     room = rooms.get(unit, unit)
     if count > room:
         room = rooms[unit] = unit << (int(count * _HEADROOM) // unit).bit_length()
-    padded = [np.full(room + 1, -(x.dtype.kind == "i"), x.dtype) for x in vectors]
-    for longer, x in zip(padded, vectors):
+    padded = [np.full((room + 1, *x.shape[1:]), -(x.dtype.kind == "i"), x.dtype) for x in entries]
+    for longer, x in zip(padded, entries):
         longer[:count] = x
     return [bags, *padded]
 
