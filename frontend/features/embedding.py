@@ -178,7 +178,7 @@ def check_shareable(columns: Sequence[Any]) -> None:
         _check_categorical(column)
     plain = [c.categorical_column if isinstance(c, WeightedCategoricalColumn) else c for c in columns]
     for what, measure in (("type", type), ("number of buckets", lambda column: column.num_buckets)):
-        if len(set(map(measure, plain))) > 1:  # type: ignore[arg-type]
+        if len(set(map(measure, plain))) > 1:
             raise ValueError(
                 f"To use shared_embedding_column, all categorical_columns must have the same {what}. "
                 f"Given: {plain}"
@@ -202,7 +202,8 @@ def embedding_column(
     trainable: bool = True,
 ) -> EmbeddingColumn:
     """The "mean", "sqrtn" or "sum" of a learned vector for each id of an example."""
-    return EmbeddingColumn(**locals() | {"initializer": initializer or spread_over(dimension)})
+    initializer = initializer or spread_over(dimension)
+    return EmbeddingColumn(**locals())
 
 
 def shared_embedding_columns(
@@ -217,7 +218,8 @@ def shared_embedding_columns(
     trainable: bool = True,
 ) -> list[SharedEmbeddingColumn]:
     """An embedding column for each categorical one, all with the same table."""
-    fields = locals() | {"initializer": initializer or spread_over(dimension)}
+    initializer = initializer or spread_over(dimension)
+    fields = dict(locals())
     columns = list(fields.pop("categorical_columns"))
     check_shareable(columns)
     if not shared_embedding_collection_name:

@@ -14,7 +14,7 @@ from graphlift.frontend.gradients.registry import RegisterGradient
 from graphlift.frontend.graph.composites import SparseTensor
 from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.nodes import Operation, Tensor
-from graphlift.frontend.ops.array.gathering import gather_nd, one_hot
+from graphlift.frontend.ops.array.gathering import gather, gather_nd, one_hot
 from graphlift.frontend.ops.array.joining import concat, stack
 from graphlift.frontend.ops.array.selection import where, where_v2
 from graphlift.frontend.ops.array.shaping import expand_dims, fill, ones_like, reshape, shape
@@ -22,9 +22,17 @@ from graphlift.frontend.ops.basic import cast, identity_n
 from graphlift.frontend.ops.features import PadEntries, SumRepeats
 from graphlift.frontend.ops.math import elementwise as math
 from graphlift.frontend.ops.math import sequences
-from graphlift.frontend.ops.math.reductions import cumprod, reduce_all, reduce_max, reduce_prod, reduce_sum
+from graphlift.frontend.ops.math.reductions import (
+    cumprod,
+    reduce_all,
+    reduce_any,
+    reduce_max,
+    reduce_prod,
+    reduce_sum,
+)
 from graphlift.frontend.ops.math.segments import unsorted_segment_sum
 from graphlift.frontend.ops.nn.embedding import embedding_lookup
+from graphlift.frontend.variables.partitioned import PartitionedVariable
 
 COMBINERS = ("mean", "sqrtn", "sum")
 
@@ -99,6 +107,25 @@ def _sum_repeated_rows(op: Operation, gradient: Any, _: Any) -> tuple[Tensor, No
     return SumRepeats(convert_to_tensor(gradient), op.inputs[1]), None
 
 
+def _rows(table: Any, ids: Tensor, max_norm: Any) -> Tensor:
+    """`embedding_lookup`, with shapes that do not follow how many ids each part of the table holds."""
+    if not isinstance(table, PartitionedVariable) or len(table) == 1:
+        return embedding_lookup(table, ids, max_norm=max_norm)
+    found, start, last = [], 0, table.shape.as_list()[0] - 1
+    clipped = math.minimum(ids, last)  # An id past the end goes to the last part, which reports it.
+    for part in table:
+        end = start + part.shape.as_list()[0]
+        inside = (clipped >= start) & (clipped < end)
+        places = (ids - start) * cast(inside, int64)
+        places = where_v2(inside, places, reduce_max(places))
+        # All the places, or none, so that a part which holds no id has no row looked up.
+        places = gather(places[None], where(reduce_any(inside)[None])[:, 0])
+        rows = reduce_sum(embedding_lookup(part, places, max_norm=max_norm), 0)
+        found.append(rows * expand_dims(cast(inside, rows.dtype), -1))
+        start = end
+    return math.add_n(found)
+
+
 class Bags(NamedTuple):
     """Ids in groups. The first four fields have one shape."""
 
@@ -155,7 +182,7 @@ class Bags(NamedTuple):
         ids = self.ids * cast(valid, int64)
         spare = math.maximum(reduce_max(ids), 0) * cast(reduce_all(occupied), int64)
         ids = where_v2(valid, ids, spare)
-        rows = embedding_lookup(table, ids, "div", max_norm=max_norm)
+        rows = _rows(table, ids, max_norm)
         # TensorFlow's gradient has one slice for each distinct id, which matters to its norm.
         with rows.graph.gradient_override_map({"IdentityN": "SumRepeatedRows"}):
             rows, _ = identity_n([rows, ids])

@@ -232,12 +232,12 @@ class _ColumnLayer(Layer):
 class DenseFeatures(_ColumnLayer):
     """`input_layer` as a layer."""
 
-    def call(self, inputs: Any, cols_to_output_tensors: Any = None) -> Tensor:  # type: ignore[override]
+    def call(self, inputs: Any, cols_to_output_tensors: Any = None) -> Tensor:
         return self._with_weights(dense_input, inputs, None, cols_to_output_tensors)
 
 
 class SequenceFeatures(_ColumnLayer):
     """`sequence_input_layer` as a layer."""
 
-    def call(self, inputs: Any) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+    def call(self, inputs: Any) -> tuple[Tensor, Tensor]:
         return self._with_weights(_sequence_input, inputs)

@@ -30,7 +30,8 @@ def pad_entries(parts: list[Array], *, op: Operation, resources: dict[Any, Any])
     room = rooms.get(unit, unit)
     if count > room:
         room = rooms[unit] = unit << (int(count * _HEADROOM) // unit).bit_length()
-    padded = [np.full((room + 1, *x.shape[1:]), -(x.dtype.kind == "i"), x.dtype) for x in entries]
+    length = room + 1 if bags.size else count
+    padded = [np.full((length, *x.shape[1:]), -(x.dtype.kind == "i"), x.dtype) for x in entries]
     for longer, x in zip(padded, entries):
         longer[:count] = x
     return [bags, *padded]

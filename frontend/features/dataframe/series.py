@@ -20,7 +20,7 @@ from graphlift.frontend.tensor_shape import TensorShape, to_sizes
 Cache = dict[Any, Any]
 
 
-def _frozen(value: Any) -> Hashable:
+def _frozen(value: Any) -> Any:
     """What a parameter is compared by: its contents where it has any, and else itself."""
     if isinstance(value, np.ndarray):
         contents = tuple(map(_frozen, value.flat)) if value.dtype == object else value.tobytes()
@@ -91,7 +91,7 @@ class PredefinedSeries(Series):
         self.name, self.feature_spec = name, feature_spec
 
     def _structure(self) -> Hashable:
-        return PredefinedSeries, self.name, type(self.feature_spec), _frozen(self.feature_spec)
+        return PredefinedSeries, self.name, type(self.feature_spec).__name__, _frozen(self.feature_spec)
 
     def required_base_features(self) -> dict[str, Any]:
         return {self.name: self.feature_spec}

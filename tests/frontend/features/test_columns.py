@@ -155,6 +155,17 @@ def test_a_changing_number_of_ids_compiles_once_and_is_still_checked():
         session.run(train, {ids: sparse([[3]], -1)})
 
 
+def test_a_split_table_compiles_once_for_all_batches_that_use_the_same_parts():
+    ids = tf.placeholder(tf.int64, [None])
+    with tf.variable_scope("split", partitioner=tf.fixed_size_partitioner(2)):
+        loss = tf.reduce_sum(fc.linear_model({"i": ids}, [IDS]))
+    train, session = tf.train.GradientDescentOptimizer(1.0).minimize(loss), started()
+    for batch in ([0, 2, 2, 2], [0, 0, 1, 2], [1, 1, 2, 2]):
+        session.run(train, {ids: batch})
+    assert set(re.findall(r"compiled (\d+)", session.describe_plan(train, {ids: batch}))) == {"1"}
+    assert np.concatenate(session.run(tf.trainable_variables()[:2])).tolist() == [[-3], [-3], [-6]]
+
+
 def test_tables_come_from_files(tmp_path):
     with tf.Graph().as_default():
         tf.get_variable("old", initializer=TABLE)

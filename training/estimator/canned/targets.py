@@ -201,7 +201,8 @@ def binary_classification_head(
     name: str | None = None,
 ) -> Head:
     """A head for two classes. Each of `thresholds` adds an accuracy, a precision and a recall."""
-    return BinaryHead(**locals() | {"thresholds": tuple(thresholds or ())})
+    thresholds = tuple(thresholds or ())
+    return BinaryHead(**locals())
 
 
 def multi_class_head(
