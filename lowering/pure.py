@@ -23,9 +23,8 @@ class NotPure(ValueError):
     """The graph cannot be one JAX function."""
 
     def __init__(self, op: Operation, reason: str) -> None:
-        super().__init__(
-            f"'{op.name}' (op: '{op.type}') cannot be compiled: {reason}. Built at\n{op.describe_origin()}"
-        )
+        self.problem = f"'{op.name}' (op: '{op.type}') cannot be compiled: {reason}."
+        super().__init__(f"{self.problem} Built at\n{op.describe_origin()}")
 
 
 def why_on_host(cutter: Cutter, node: Node) -> str:
@@ -81,7 +80,7 @@ def pure_function(
             Values(zip(feeds, feed_values)),
         )
         values.random_keys = Streams().source(program.random_ops)() if random_keys is None else random_keys
-        with tensorflow_numerics():
+        with tensorflow_numerics(trace.options):
             for node in block.nodes:
                 try:
                     trace.run([node], values)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from graphlift.frontend.graph.nodes import Operation, Tensor
-from graphlift.lowering.cutting import Cutter, Place, folds
+from graphlift.lowering.cutting import MAX_DEPTH, Cutter, Place, folds
 from graphlift.lowering.options import Options
 from graphlift.lowering.placement import Placement
 from graphlift.lowering.program import Block, Node, Program, Slot
@@ -35,6 +35,13 @@ class State:
 
     def __post_init__(self) -> None:
         self.variables = VariableStore(Placement.sharded() if self.options.shard_variables else None)
+
+
+def _is_huge(block: Block) -> bool:
+    depths: dict[Node, int] = {}
+    for node in block.nodes:
+        depths[node] = max((depths[other] for other in node.after), default=0) + (not node.idle)
+    return len(depths) > HUGE_PLAN or max(depths.values(), default=0) > MAX_DEPTH
 
 
 def _only_loads_variables(block: Block) -> bool:
@@ -85,7 +92,7 @@ class Plan:
         self._interpreted = state.options.interpret or _only_loads_variables(block)
         self.accepted: dict[Node, Accepted] = {}
         self._steps = self.steps(block.nodes, block.results, {})
-        self._uncompiled_runs = RUNS_BEFORE_COMPILING_HUGE_PLANS if len(block.nodes) > HUGE_PLAN else 0
+        self._uncompiled_runs = RUNS_BEFORE_COMPILING_HUGE_PLANS if _is_huge(block) else 0
         self._bodies: dict[Block, list[Step]] = {}
 
     def steps(

@@ -53,9 +53,11 @@ class _WatchedTrace(Trace):
 
     progress = 0
     shapes: list[Any] = []
+    draws = False
 
     def evaluate(self, node: Node, values: Values) -> None:
         self.progress += 1
+        self.draws |= node.definition.is_random
         operands = [*(values[x] for x in node.uses), *map(self.peek, node.reads)]
         self.shapes = [x.shape for x in operands if isinstance(x, np.ndarray | jax.Array)]
         super().evaluate(node, values)
@@ -93,8 +95,10 @@ def export_stage(
 ) -> Function:
     """The function of a stage, for every platform and for all the sizes that the graph leaves open."""
     checks: list[Operation] = []
+    draws = True
 
     def model(weights: Any, inputs: Any, random_keys: Any) -> Any:
+        nonlocal draws
         given = {slot: weights[key] for key, slot in ports.weights.items()}
         trace = _WatchedTrace(cutter, options, {v: given[v] for v in stage.variables})
         values = Values(
@@ -111,7 +115,7 @@ def export_stage(
             if isinstance(value := trace.value_of(slot, values), Opaque):
                 raise NotPure(getattr(slot, "op", slot), "its result is not an array")  # type: ignore[arg-type]
             outputs[key] = jnp.asarray(to_device(value, dtype_of(slot)))
-        checks[:] = [check.op for check in trace.checks]
+        checks[:], draws = [check.op for check in trace.checks], trace.draws
         updates = {key: trace.variables[v] for key, v in ports.weights.items() if v in stage.written}
         return outputs, updates, np.int32(0) if trace.report is None else trace.report[0]
 
@@ -136,8 +140,11 @@ def export_stage(
             return stopped.failure
         return None
 
-    with tensorflow_numerics(), _without_source_lines():
-        solve(list(map(_known_shape, ports.inputs.values())), attempt)
+    with tensorflow_numerics(options), _without_source_lines():
+        sizes = solve(list(map(_known_shape, ports.inputs.values())), attempt)
+        if random_ops and not draws:  # They are in another call, or in a branch that is never taken.
+            random_ops, random_keys = 0, None
+            attempt(sizes)
     return Function(done[0], checks, random_ops)
 
 

@@ -73,9 +73,9 @@ class Staging:
 
     def _ancestors(self, roots: Iterable[Node]) -> set[Node]:
         found = set(roots)
-        for node in reversed(self._nodes):
+        for node in reversed(self.program.block.nodes):
             if node in found:
-                found.update(self._producers[x] for x in node.uses if x in self._producers)
+                found.update(node.after)
         return found
 
     def _place(self, sparse: Collection[Tensor]) -> set[Node]:
@@ -126,22 +126,36 @@ class Staging:
     def _leaves(self, tensors: Iterable[Slot]) -> list[Slot]:
         return [x for x in self._with_static(tensors) if not self._is_static(x)]
 
-    def _divide(self) -> list[Stage]:
-        turns: dict[Node, int] = {}
-        members: dict[int, list[Node]] = {}
-        for node in self.program.block.nodes:
+    def _members(self) -> tuple[dict[int, list[Node]], int]:
+        """The nodes of each call by its turn, and the last call's turn. The host has the even turns.
+
+        The host's nodes come as early as they can and the others as late, so that little passes between
+        calls.
+        """
+        nodes, turns = self.program.block.nodes, dict[Node, int]()
+        placed = set(self._nodes) - self._static
+        for node in nodes:
             turn = max((turns[other] for other in node.after), default=0)
-            if not node.idle and node not in self._static:
-                turn += (turn + (node not in self.on_host)) % 2  # The host has the even turns.
-                if node not in self.on_host:
-                    members.setdefault(turn, []).append(node)
-            turns[node] = turn
+            turns[node] = turn + (turn + (node not in self.on_host)) % 2 * (node in placed)
+        given = [self._producers[x] for x in self.results if x in self._producers and not dtype_of(x).on_host]
+        last = max((turns[node] | 1 for node in [*placed, *given] if node not in self.on_host), default=1)
+        limits, members = dict.fromkeys(nodes, last + 1), dict[int, list[Node]]()
+        for node in reversed(nodes):
+            turn = turns[node] if node in self.on_host else limits[node]
+            if node in placed and node not in self.on_host:
+                turn -= 1 - turn % 2
+                members.setdefault(turn, []).append(node)
+            limits.update({other: min(turn, limits[other]) for other in node.after})
+        return members, last
 
-        def is_staged(slot: Slot) -> bool:
-            return slot in self._producers and not self._is_static(slot)
-
-        passed = [x for x in self.results if not is_staged(x) and not dtype_of(x).on_host]
-        last = max([1, *(turns[self._producers[x]] | 1 for x in passed if x in self._producers), *members])
+    def _divide(self) -> list[Stage]:
+        members, last = self._members()
+        # Feeds, constants and variables that are outputs as they stand go through the last call too.
+        passed = [
+            x
+            for x in self.results
+            if (x not in self._producers or self._is_static(x)) and not dtype_of(x).on_host
+        ]
         if passed:
             members.setdefault(last, [])
         wanted = dict.fromkeys(

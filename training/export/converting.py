@@ -18,6 +18,7 @@ from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.ops import state
 from graphlift.frontend.serialization import signatures
+from graphlift.lowering.pure import NotPure
 from graphlift.runtime.session import Session
 from graphlift.training.export.loading import Model
 from graphlift.training.export.samples import sample
@@ -27,6 +28,8 @@ from graphlift.training.saved_model.artefacts import GRAPH_DEF, SAVED_MODEL, gra
 from graphlift.training.saved_model.confinement import ancestors, check_confined
 
 _BATCHES = (1, 3)
+_REPEATS = 20
+"""A graph with random ops is compared by value if it gives the same this many times."""
 _TOLERANCES = {2: 2e-2, 4: 1e-4}
 """By the bytes of a float, relative to the largest entry of an output."""
 _SHAPE = re.compile(r"\s*((\d+|\?|-1|None)\s*(,\s*|$))*")
@@ -115,19 +118,23 @@ def _compare(
         {key: signatures.get_tensor_from_tensor_info(side[key], session.graph) for key in sorted(side)}
         for side in (signature.inputs, signature.outputs)
     )
-    is_random = any(call["random_keys"] for call in model.manifest["signatures"][name]["calls"])
+    draws = any(call["random_keys"] for call in model.manifest["signatures"][name]["calls"])
+    is_random = False
     random, gaps = np.random.default_rng(0), [0.0]
     own = {key: samples[key] for key in inputs if key in samples}
     for batch in [len(x) for x in own.values() if x.ndim][:1] or _BATCHES:
         values = {key: own[key] if key in own else sample(random, x, batch) for key, x in inputs.items()}
+        feeds = {inputs[key]: value for key, value in values.items()}
         try:
-            want = session.run(outputs, {inputs[key]: value for key, value in values.items()})
+            want = session.run(outputs, feeds)
         except errors.OpError as error:
             raise ValueError(
                 f"The graph does not take the sample inputs for '{name}', so the export cannot be checked. "
                 f"Give inputs that it takes with --samples. It said: {error.message}"
             ) from None
         got = model[name](values)
+        for again in (session.run(outputs, feeds) for _ in range(_REPEATS * draws)):
+            is_random |= not all(np.array_equal(again[key], want[key]) for key in outputs)
         gaps += [_difference(f"'{key}' of '{name}'", got[key], want[key], not is_random) for key in outputs]
     verdict = (
         "random, so only shapes were compared" if is_random else f"agrees with the graph to {max(gaps):.1g}"
@@ -190,5 +197,8 @@ def convert(
                 lines.extend(_compare(session, model, name, e, arrays) for name, e in endpoints.items())
 
         tag_set = list(meta.meta_info_def.tags) or [signatures.SERVING]
-        write_export(out, session, endpoints, tag_sets=[tag_set], init_op=init_op, check=check)
+        try:
+            write_export(out, session, endpoints, tag_sets=[tag_set], init_op=init_op, check=check)
+        except NotPure as error:  # No line of the user's built an imported op.
+            raise ValueError(error.problem) from None
     return lines

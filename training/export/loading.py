@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import warnings
 from collections.abc import Iterator, Mapping
@@ -20,6 +21,7 @@ from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.serialization import signatures
 from graphlift.frontend.serialization.graph_files import read_message
 from graphlift.lowering.export.functions import Unreadable, open_function
+from graphlift.lowering.options import Options
 from graphlift.runtime.session import Session
 from graphlift.training.export import manifest
 from graphlift.training.export.splicing import CHECKS_SCOPE, components
@@ -27,11 +29,17 @@ from graphlift.training.saved_model import loader
 from graphlift.training.saved_model.confinement import check_confined, inside
 
 
-class _Runner:
+def options_of(described: Mapping[str, Any]) -> Options:
+    """The options under which an export's graphs compute what its StableHLO does, given its manifest."""
+    kept = {name: described.get("numerics", {}).get(name, x) for name, x in Options().numerics().items()}
+    return dataclasses.replace(Options.from_environment(), **kept)
+
+
+class Runner:
     """One of an export's two graphs, in a session of its own."""
 
-    def __init__(self, directory: str, saved_model: Any) -> None:
-        self.session = Session(graph=Graph())
+    def __init__(self, directory: str, saved_model: Any, options: Options) -> None:
+        self.session = Session(graph=Graph(), graphlift_options=options)
         self._meta = saved_model.meta_graphs[0]
         self._assets = loader.load_meta_graph(self.session, self._meta, directory)
         self.ends: dict[str, Any] = {}
@@ -111,6 +119,7 @@ class Model(Mapping[str, Signature]):
     def __init__(self, directory: str, use_source: bool = True) -> None:
         self.directory, self._use_source = directory, use_source
         self.manifest = manifest.read_manifest(directory)
+        self.options = options_of(self.manifest)
         contents = {
             name: manifest.read_checked(directory, self.manifest, name) for name in self.manifest["sha256"]
         }
@@ -133,14 +142,14 @@ class Model(Mapping[str, Signature]):
             self.compiled, self._runner = False, self._source
         else:
             served = read_message(inside(directory, self.manifest["graph"]), SavedModel, "meta_graphs")
-            self._runner = _Runner(directory, served)
+            self._runner = Runner(directory, served, self.options)
             for name, function in functions.items():
                 self._runner.session.graph.get_operation_by_name(name).annotations[FUNCTION] = function
         self.signatures = {name: Signature(self, name) for name in self.manifest["signatures"]}
 
     @functools.cached_property
-    def _source(self) -> _Runner:
-        return _Runner(self.directory, loader.read_saved_model(self.directory))
+    def _source(self) -> Runner:
+        return Runner(self.directory, loader.read_saved_model(self.directory), self.options)
 
     def _run(self, name: str, values: Mapping[str, Any]) -> dict[str, Any]:
         try:

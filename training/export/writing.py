@@ -24,6 +24,7 @@ from graphlift.frontend.ops.control.basics import group
 from graphlift.frontend.serialization import signatures
 from graphlift.frontend.serialization.collection_defs import variable_to_proto
 from graphlift.frontend.serialization.graph_files import write_graph
+from graphlift.frontend.serialization.importer import input_node
 from graphlift.lowering.export.functions import PLATFORMS
 from graphlift.lowering.program import Slot
 from graphlift.runtime.session import Session
@@ -88,8 +89,9 @@ def write_export(
 
 
 def _keep_nodes(meta: MetaGraphDef, ops: Iterable[Operation]) -> None:
-    names = {op.name for op in ops}
-    nodes = meta.graph_def.node
+    names, nodes = {op.name for op in ops}, meta.graph_def.node
+    for node in reversed(nodes):  # One op may be written as several nodes.
+        names.update(map(input_node, node.input) if node.name in names else ())
     nodes.sort(key=lambda node: node.name not in names)
     del nodes[len(names) :]
 
@@ -183,6 +185,7 @@ class _Writer:
         entries = {
             "jax_version": jax.__version__,
             "platforms": list(PLATFORMS),
+            "numerics": self.session.options.numerics(),
             "signatures": {name: described[signature] for name, signature in self.signatures.items()},
             "weights": self._weight_places(folder),
         }

@@ -14,6 +14,7 @@ from graphlift.frontend.graph.shapes import Shape
 from graphlift.frontend.ops.state import VARIABLE_TYPES
 from graphlift.frontend.serialization.importer import unsupported_ops
 from graphlift.frontend.serialization.signatures import tensor_names
+from graphlift.training.export import manifest
 from graphlift.training.saved_model import layout, loader
 from graphlift.training.saved_model.artefacts import Artefact, graph_ends
 
@@ -99,10 +100,20 @@ def _variables(artefact: Artefact) -> Iterator[str]:
     yield from _table(f"Variables ({len(stored)}, with {total:,} values)", rows)
 
 
+def _compiled(directory: str) -> list[str]:
+    found = manifest.read_manifest(directory)
+    platforms, version = ", ".join(found["platforms"]), found["format_version"]
+    return [f"compiled export, format {version}, by JAX {found['jax_version']} for {platforms}"] + [
+        f"  {name}: {len(entry['calls'])} compiled; on the host: {' '.join(entry['host_ops']) or 'nothing'}"
+        for name, entry in found["signatures"].items()
+    ]
+
+
 def describe(artefact: Artefact) -> list[str]:
     """The lines to print. A file's control characters are escaped, so that they cannot drive a terminal."""
     sections = [
         [f"{artefact.kind} {artefact.path}"],
+        _compiled(artefact.path) if manifest.is_compiled(artefact.path) else [],
         *map(_graph, artefact.meta_graphs),
         _variables(artefact),
     ]

@@ -82,7 +82,7 @@ def _active(op: Operation, seeded: list[int], sources: list[Tensor], stops: set[
     return [i for i in sorted(needed) if i < count and pairs[i][0] in reached]
 
 
-class _Backward:
+class Backward:
     """The Replay that is being built as the gradient of a loop."""
 
     def __init__(self, forward: Operation) -> None:
@@ -146,7 +146,7 @@ def _loop_gradient(op: Operation, *gradients: Any, wanted: Sequence[bool]) -> li
     active = _active(op, seeded, [x for x, want in zip(inner, wanted) if want], stops)
     others = [i for i in range(count, len(inner)) if wanted[i]]
 
-    backward = _Backward(op)
+    backward = Backward(op)
     incoming = [backward.parameter(inner[i]) for i in active]
     taped = [i for i in seeded if i >= count]
     seeds = incoming + [backward.read(gradients[i], body.results[i]) for i in taped]

@@ -16,7 +16,7 @@ from graphlift.frontend.graph.shapes import Operand
 from graphlift.frontend.ops.array.shaping import SHAPE_READERS
 from graphlift.frontend.ops.basic import cast, identity
 from graphlift.frontend.ops.control.cond import attach_branches, choose
-from graphlift.frontend.ops.control.loop_ops import While, _Backward
+from graphlift.frontend.ops.control.loop_ops import Backward, While
 from graphlift.frontend.serialization.assembly import Assembly
 from graphlift.frontend.serialization.foreign import frames
 from graphlift.frontend.serialization.foreign.frames import Choice, Guards, Item, Ref
@@ -236,7 +236,7 @@ class Structuring(Assembly):
             for merge, start in zip(variables, initial)
         ]
         op = self._loops[forward]
-        backward = _Backward(op)
+        backward = Backward(op)
         parameters = self._open(backward.region, loop, variables, initial)
         with self.graph.building(backward.region):
             backward.carries += zip(initial, parameters, self._turn(items, variables, parameters))

@@ -9,9 +9,11 @@ import jax
 import numpy as np
 import scipy.sparse
 
+from graphlift.frontend.dtypes import int64
 from graphlift.frontend.ops.sparse.layout import resolved_shape
 from graphlift.lowering.registry import Array, Check, Namespace, rule, sizes
 from graphlift.lowering.rules.array.indices import position
+from graphlift.lowering.values import to_device
 
 
 def _check_rows(xp: Namespace, check: Check, bad: Array, indices: Array, problem: str) -> None:
@@ -75,8 +77,9 @@ def reorder(xp: Namespace, indices: Array, values: Array, dense_shape: Array) ->
 def reshape(xp: Namespace, indices: Array, old: Array, new: Array, *, check: Check) -> tuple[Array, Array]:
     _check_bounds(xp, check, indices, sizes(old))
     new = resolved_shape(old, new)
-    strides = np.array([new[axis + 1 :].prod() for axis in range(len(new))], np.int64)
-    return _offsets(xp, indices, sizes(old))[:, None] // strides % new, new
+    strides = np.array([math.prod(sizes(new)[axis + 1 :]) for axis in range(len(new))], new.dtype)
+    offsets = _offsets(xp, indices, sizes(old))[:, None]
+    return offsets // to_device(strides, int64) % to_device(new, int64), new
 
 
 @rule("SparseTensorDenseMatMul", folds=True)

@@ -24,7 +24,10 @@ def command(monkeypatch, tmp_path, capsys):
 
 
 def test_a_frozen_graph_needs_only_the_shapes_that_it_lacks(command, tmp_path):
-    tf.nn.relu(tf.placeholder(tf.float32, name="x") @ floats(20, 9), "y")
+    training = tf.placeholder_with_default(False, [])
+    tf.nn.relu(
+        tf.layers.dropout(tf.placeholder(tf.float32, name="x"), training=training) @ floats(20, 9), "y"
+    )
     tf.train.write_graph(tf.get_default_graph(), str(tmp_path), "frozen.pb", as_text=False)
     for arguments, message in [
         ([], "rank of 'x:0'"),

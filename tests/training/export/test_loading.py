@@ -8,6 +8,8 @@ import pytest
 
 import graphlift
 import graphlift.v1 as tf
+from graphlift.training.saved_model.artefacts import read_artefact
+from graphlift.training.saved_model.description import describe
 
 FORMAT_1 = Path(__file__).with_name("format_1")
 """`rows = table[ids] * scale`, where the table is `[[0, 1], [2, 3], [4, 5]]`."""
@@ -29,6 +31,12 @@ def test_format_version_1_opens(model):
     assert list(model) == list(model.signatures) == ["serving_default"]
     assert model["serving_default"].inputs["ids"] == {"dtype": "int32", "shape": [None]}
     assert model["serving_default"](**INPUTS)["rows"].tolist() == ROWS
+
+
+def test_show_tells_what_is_compiled():
+    lines = describe(read_artefact(FORMAT_1))
+    assert "compiled export, format 1, by JAX 0.10.2 for cpu, cuda, tpu" in lines
+    assert "  serving_default: 1 compiled; on the host: nothing" in lines
 
 
 def test_the_source_graph_runs_if_jax_refuses_the_stablehlo(copy, monkeypatch):

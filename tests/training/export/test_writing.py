@@ -77,6 +77,24 @@ def test_the_host_parses_and_names_classes_around_the_call(exported, session, tm
     assert not {"MatMul", "Softmax", "TopKV2"} & set(served_ops(tmp_path))
 
 
+def test_feature_columns_leave_one_call_that_takes_examples_with_no_values(exported, session):
+    columns, words = tf.feature_column, tf.feature_column.categorical_column_with_hash_bucket("words", 7)
+    x = columns.numeric_column("x")
+    buckets = columns.bucketized_column(x, [0, 1])
+    deep = [x, buckets, columns.embedding_column(words, 2), columns.indicator_column(words)]
+    wide = [buckets, words, columns.crossed_column([buckets, "words"], 9)]
+    examples = tf.placeholder(tf.string, [None])
+    features = tf.parse_example(examples, columns.make_parse_example_spec(deep + wide))
+    with tf.variable_scope("model", custom_getter=lambda getter, **given: getter(**given) + 0.5):
+        logits = tf.layers.dense(columns.input_layer(features, deep), 1) + columns.linear_model(
+            features, wide
+        )
+    inputs, outputs = {"examples": examples}, {"y": tf.sigmoid(logits / 9)}
+    model, batch = exported(inputs, outputs), [example(x=[2], words=[b"a", b"b"]), example(x=[-3])]
+    agree(model, session, inputs, outputs, {"examples": batch}, {"examples": batch[1:]})
+    assert len(model.manifest["signatures"]["serving_default"]["calls"]) == 1
+
+
 def test_outside_compilation_stays_on_the_host_between_two_calls(exported, session, tmp_path):
     x = tf.placeholder(tf.float32, [None, 2])
     hidden = tf.layers.dense(x, 3)
