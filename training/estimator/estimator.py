@@ -11,17 +11,13 @@ from typing import Any, Self
 
 from graphlift.formats.file_systems import as_path
 from graphlift.frontend import logs
-from graphlift.frontend.data.dataset import Dataset
-from graphlift.frontend.data.iterators import make_initializable_iterator
 from graphlift.frontend.graph.graph import Graph
 from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.graph.scopes import get_default_graph
-from graphlift.frontend.ops import summary
-from graphlift.frontend.optimizers.global_step import create_global_step, get_global_step
+from graphlift.frontend.optimizers.global_step import create_global_step
 from graphlift.runtime.session import Session
 from graphlift.training.checkpoints import loading
 from graphlift.training.checkpoints.directory import latest_checkpoint
-from graphlift.training.checkpoints.saver import Saver
 from graphlift.training.checkpoints.warm_start import warm_start
 from graphlift.training.estimator import exporting, results
 from graphlift.training.estimator.arguments import (
@@ -31,19 +27,19 @@ from graphlift.training.estimator.arguments import (
     verify_model_fn_args,
 )
 from graphlift.training.estimator.config import RunConfig
+from graphlift.training.estimator.sessions import training_session
+from graphlift.training.estimator.sources import Source
 from graphlift.training.estimator.spec import EstimatorSpec, ModeKeys
 from graphlift.training.monitoring.creation import ChiefSessionCreator
 from graphlift.training.monitoring.evaluation import evaluate_once
 from graphlift.training.monitoring.hooks import (
-    LoggingTensorHook,
-    NanTensorHook,
     StopAfterNEvalsHook,
     StopAtStepHook,
 )
 from graphlift.training.monitoring.protocol import SessionRunHook, checked_hooks
-from graphlift.training.monitoring.recording import CheckpointSaverHook, CheckpointSaverListener
+from graphlift.training.monitoring.recording import CheckpointSaverListener
 from graphlift.training.monitoring.scaffold import Scaffold
-from graphlift.training.monitoring.session import MonitoredSession, MonitoredTrainingSession
+from graphlift.training.monitoring.session import MonitoredSession
 
 Hooks = Sequence[SessionRunHook] | None
 
@@ -51,14 +47,6 @@ Hooks = Sequence[SessionRunHook] | None
 def _check_positive(name: str, count: int | None) -> None:
     if count is not None and count <= 0:
         raise ValueError(f"Must specify {name} > 0, given: {count}")
-
-
-class _DatasetInitializerHook(SessionRunHook):
-    def __init__(self, iterator: Any) -> None:
-        self._initializer = iterator.initializer
-
-    def after_create_session(self, session: Any, coord: Any) -> None:
-        session.run(self._initializer)
 
 
 class Estimator:
@@ -157,18 +145,12 @@ class Estimator:
             self._create_global_step(graph)
             yield graph
 
-    def _build(self, input_fn: Any, mode: str) -> tuple[EstimatorSpec, list[SessionRunHook]]:
-        """The model over its input, and the hooks that start the input."""
-        given = self._call_input_fn(input_fn, mode)
-        hooks: list[SessionRunHook] = []
-        if isinstance(given, Dataset):
-            iterator = make_initializable_iterator(given)
-            given, hooks = iterator.get_next(), [_DatasetInitializerHook(iterator)]
-        if isinstance(given, list | tuple) and len(given) != 2:
-            raise ValueError("input_fn should return (features, labels) as a len 2 tuple.")
-        features, labels = given if isinstance(given, list | tuple) else (given, None)
-        labels = None if mode == ModeKeys.PREDICT else labels
-        return self._call_model_fn(features, labels, mode, self.config), hooks
+    def _build(
+        self, input_fn: Any, mode: str, stop: StopAtStepHook | None = None
+    ) -> tuple[EstimatorSpec, list[SessionRunHook]]:
+        """The model over its input, and the hooks that start the input. `stop` will end the training."""
+        source = Source(self._call_input_fn(input_fn, mode), mode)
+        return self._call_model_fn(*source.take(), mode, self.config), source.hooks
 
     def _warm_start(self) -> None:
         if self._warm_start_settings:
@@ -215,66 +197,18 @@ class Estimator:
         if max_steps is not None and max_steps <= _load_global_step_from_checkpoint_dir(self._model_dir):
             logs.info("Skipping training since max_steps has already saved.")
             return self
-        if steps or max_steps:
-            hooks.append(StopAtStepHook(steps, max_steps))
+        stop = StopAtStepHook(steps, max_steps) if steps or max_steps else None
         with self._new_graph():
-            spec, input_hooks = self._build(input_fn, ModeKeys.TRAIN)
+            spec, input_hooks = self._build(input_fn, ModeKeys.TRAIN, stop)
             self._warm_start()
-            loss = None
-            with self._training_session(spec, [*input_hooks, *hooks], listeners) as session:
+            loss, hooks = None, [*input_hooks, *hooks, *([stop] if stop else [])]
+            with training_session(spec, self._config, hooks, listeners) as session:
                 while not session.should_stop():
                     _, loss = session.run([spec.train_op, spec.loss])
         if loss is None:
             logs.warning("Training with estimator made no steps. Perhaps input is empty or misspecified.")
         logs.info("Loss for final step: %s.", loss)
         return self
-
-    def _training_session(
-        self, spec: EstimatorSpec, hooks: list[SessionRunHook], listeners: list[CheckpointSaverListener]
-    ) -> MonitoredSession:
-        graph, config = get_default_graph(), self._config
-        if all(entry.op.name != "loss" for entry in graph.get_collection(GraphKeys.SUMMARIES)):
-            summary.scalar("loss", spec.loss)
-        graph.add_to_collection(GraphKeys.LOSSES, spec.loss)
-        hooks = [*hooks, NanTensorHook(spec.loss)]
-        if config.log_step_count_steps is not None:
-            logged = {"loss": spec.loss, "step": get_global_step()}
-            hooks.append(LoggingTensorHook(logged, every_n_iter=config.log_step_count_steps))
-        hooks += spec.training_hooks
-        if not (spec.scaffold.saver or graph.get_collection(GraphKeys.SAVERS)):
-            saver = Saver(
-                sharded=True,
-                max_to_keep=config.keep_checkpoint_max,
-                keep_checkpoint_every_n_hours=config.keep_checkpoint_every_n_hours,
-                defer_build=True,
-                save_relative_paths=True,
-            )
-            graph.add_to_collection(GraphKeys.SAVERS, saver)
-        chief_hooks = list(spec.training_chief_hooks)
-        savers = [hook for hook in [*hooks, *chief_hooks] if isinstance(hook, CheckpointSaverHook)]
-        secs, steps = config.save_checkpoints_secs or None, config.save_checkpoints_steps or None
-        if not savers and (secs or steps):
-            savers.append(CheckpointSaverHook(self._model_dir, secs, steps, scaffold=spec.scaffold))
-            chief_hooks.insert(0, savers[0])
-        if listeners and not savers:
-            raise ValueError(
-                "There should be a CheckpointSaverHook to use saving_listeners. Please set one of the "
-                "RunConfig.save_checkpoints_steps or RunConfig.save_checkpoints_secs."
-            )
-        for listener in listeners:
-            if listener not in savers[0]._listeners:
-                savers[0]._listeners.append(listener)
-        return MonitoredTrainingSession(
-            config.master,
-            checkpoint_dir=self._model_dir,
-            scaffold=spec.scaffold,
-            hooks=hooks,
-            chief_only_hooks=chief_hooks,
-            save_checkpoint_secs=0,
-            save_summaries_steps=config.save_summary_steps,
-            config=config.session_config,
-            log_step_count_steps=config.log_step_count_steps,
-        )
 
     # Using the trained model
 

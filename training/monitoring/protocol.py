@@ -54,6 +54,14 @@ class SessionRunHook:
         """Called before the session closes, unless an error other than the end of input closes it."""
 
 
+class PerformingHook(SessionRunHook):
+    """A hook that does the work of a run itself, once all hooks have said what they want."""
+
+    def perform(self, run_context: SessionRunContext, requested: Any, feeds: Any) -> tuple[Any, Any]:
+        """Give what to fetch in place of the hooks' requests, and the feeds from which that follows."""
+        raise NotImplementedError
+
+
 def checked_hooks(hooks: Iterable[Any] | None) -> tuple[SessionRunHook, ...]:
     """The hooks as a tuple. Raises TypeError for anything else among them."""
     hooks = tuple(hooks or ())

@@ -13,11 +13,13 @@ from graphlift.frontend import logs
 from graphlift.frontend.graph.scopes import get_default_graph
 from graphlift.frontend.inspection import fn_args
 from graphlift.runtime.exchange import structure_key
+from graphlift.runtime.hosts import job, meetings
 from graphlift.runtime.session import MAX_PLANS
 from graphlift.training.coordinator import Coordinator
 from graphlift.training.monitoring.creation import ChiefSessionCreator, SessionCreator, WorkerSessionCreator
 from graphlift.training.monitoring.fetching import Step
 from graphlift.training.monitoring.protocol import (
+    PerformingHook,
     SessionRunArgs,
     SessionRunContext,
     SessionRunHook,
@@ -88,6 +90,9 @@ class _Hooked:
                     setattr(options, field, max(getattr(options, field), getattr(request.options, field)))
         feeds = _joined_feeds(feed_dict, feeds, "Same tensor is fed by a SessionRunHook and user.")
         try:
+            for hook in self._hooks:
+                if isinstance(hook, PerformingHook):
+                    requested, feeds = hook.perform(context, requested, feeds)
             results, values = self._step(fetches, tuple(feeds or ())).run(
                 self._sess,
                 fetches,
@@ -148,6 +153,9 @@ class MonitoredSession:
         self._graph = get_default_graph()
         self._graph_was_finalized = self._graph.finalized
         self._creator, self._hooks = session_creator or ChiefSessionCreator(), list(hooks or ())
+        self._is_joint = job.is_joint(self._graph)
+        if self._is_joint and not job.writes():
+            self._hooks = [hook for hook in self._hooks if not isinstance(hook, CheckpointSaverHook)]
         self._stop_grace_period_secs = stop_grace_period_secs
         self._coordinated_creator: _Hooked | None = None
         for hook in self._hooks:
@@ -214,6 +222,8 @@ class MonitoredSession:
         try:
             for hook in self._hooks if normally else ():
                 hook.end(hooked.tf_sess)
+            if normally and self._is_joint:  # This ends the others' loops, and waits for the last checkpoint.
+                meetings.wait_for_all(meetings.STOP)
         finally:
             self._coordinated_creator = None
             if not self._graph_was_finalized:
@@ -282,10 +292,14 @@ def MonitoredTrainingSession(
 ) -> MonitoredSession:
     """A MonitoredSession that resumes from `checkpoint_dir`, and writes checkpoints and summaries there.
 
-    By default it saves every 600 seconds, and summarizes every 100 steps.
+    By default it saves every 600 seconds, and summarizes every 100 steps. If several processes run the graph
+    together, the first is the chief, whatever `is_chief` says.
     """
     scaffold = scaffold or Scaffold()
-    if not is_chief:
+    if job.is_joint(get_default_graph()):
+        # All have the summary hook, with which the step may be another executable; only one writer writes.
+        chief_only_hooks = chief_only_hooks if job.writes() else ()
+    elif not is_chief:
         worker = WorkerSessionCreator(scaffold, master, config, max_wait_secs)
         return MonitoredSession(worker, hooks, stop_grace_period_secs)
     own = list(chief_only_hooks or ())

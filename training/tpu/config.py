@@ -10,7 +10,7 @@ from graphlift.training.estimator import config
 
 
 class InputPipelineConfig:
-    """How often the input function is called. With one shard, each of these means once."""
+    """How often the input function is called, and how its batches reach the shards."""
 
     PER_SHARD_V1, PER_HOST_V1, PER_HOST_V2, BROADCAST, SLICED = range(1, 6)
 
@@ -31,7 +31,10 @@ class TPUConfig(
         "experimental_host_call_every_n_steps",
     )
 ):
-    """How steps and input are spread over a TPU. With one shard, all but the host call's period are hints."""
+    """How steps and input are spread over a TPU.
+
+    The job name, the infeed's sleep and the two options that partition one replica are hints.
+    """
 
     def __new__(
         cls,

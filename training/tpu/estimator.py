@@ -1,8 +1,12 @@
-"""TPUEstimator: an Estimator that passes on its batch sizes. It runs as one shard, on the default device."""
+"""TPUEstimator: an Estimator that passes on its batch sizes, and divides each batch among shards."""
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
 import enum
+import functools
+import math
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -12,14 +16,18 @@ from graphlift.frontend.graph.scopes import get_default_graph
 from graphlift.frontend.inspection import fn_args
 from graphlift.frontend.optimizers.global_step import get_global_step
 from graphlift.frontend.variables.scope import get_variable_scope
+from graphlift.lowering import placement
 from graphlift.training.estimator.arguments import call_model, call_with_wanted
 from graphlift.training.estimator.estimator import Estimator, Hooks
+from graphlift.training.estimator.sources import Source
 from graphlift.training.estimator.spec import EstimatorSpec, ModeKeys
-from graphlift.training.monitoring.hooks import LoggingTensorHook
+from graphlift.training.monitoring.hooks import LoggingTensorHook, StopAtStepHook
 from graphlift.training.monitoring.protocol import SessionRunHook
 from graphlift.training.monitoring.recording import StepCounterHook
+from graphlift.training.tpu.batches import Batches, Layout
 from graphlift.training.tpu.config import RunConfig, check_positive_integer
-from graphlift.training.tpu.shards import TPUContext
+from graphlift.training.tpu.replicated import ReplicatedModel
+from graphlift.training.tpu.shards import TPUContext, one_shard
 from graphlift.training.tpu.spec import TPUEstimatorSpec
 
 _RESERVED = ["batch_size", "context"]
@@ -69,7 +77,7 @@ def _require_params(name: str, function: Any) -> None:
 class TPUEstimator(Estimator):
     """Gives `params["batch_size"]` to the input and model functions, and with `use_tpu` also `"context"`.
 
-    The one shard takes the whole batch, so `batch_axis` is a hint.
+    There are `num_shards` shards, or else one for each device. A single one runs as in an Estimator.
     """
 
     def __init__(
@@ -107,15 +115,13 @@ class TPUEstimator(Estimator):
             for mode, size in self._batch_sizes.items():
                 if size is not None:
                     check_positive_integer(size, _BATCH_ARGUMENTS[mode])
-            if (config.tpu_config.num_shards or 1) > 1:
-                message = "num_shards is %d, but graphlift runs the whole batch as one shard, on one device."
-                logs.warning(message, config.tpu_config.num_shards)
+        self._batch_axis = batch_axis
         self._tpu_modes = {
             mode for mode in _BATCH_ARGUMENTS if use_tpu and (eval_on_tpu or mode != ModeKeys.EVAL)
         }
         self._export_to_cpu = export_to_cpu
         self._tag_sets = [("serve",)] * bool(export_to_cpu) + [("serve", "tpu")] * bool(export_to_tpu)
-        # The hooks of `_logging_hooks` take the place of the usual ones.
+        # The hooks of `_with_logging` take the place of the usual ones.
         self._log_every_n_steps = config.log_step_count_steps
         super().__init__(
             model_fn, model_dir, config.replace(log_step_count_steps=None), params, warm_start_from
@@ -145,53 +151,93 @@ class TPUEstimator(Estimator):
         scope.set_use_resource(None)
         return step
 
-    def _call_input_fn(self, input_fn: Any, mode: str) -> Any:
-        _require_params("input_fn", input_fn)
-        on_tpu, graph = mode in self._tpu_modes, get_default_graph()
-        if on_tpu and self._batch_sizes[mode] is None:
+    def _layout(self, mode: str) -> Layout | None:
+        """None for a mode that does not use the TPU."""
+        if mode not in self._tpu_modes:
+            return None
+        if (batch_size := self._batch_sizes[mode]) is None:
             raise ValueError(
                 f"{_BATCH_ARGUMENTS[mode]} in TPUEstimator constructor cannot be `None` with use_tpu."
             )
+        settings = self._config.tpu_config
+        by_devices = max(len(placement.devices()) // (settings.num_cores_per_replica or 1), 1)
+        return Layout.choose(settings, mode, settings.num_shards or by_devices, batch_size)
+
+    def _build(
+        self, input_fn: Any, mode: str, stop: StopAtStepHook | None = None
+    ) -> tuple[EstimatorSpec, list[SessionRunHook]]:
+        layout = self._layout(mode)
+        if layout is None or layout.shards == 1:
+            return super()._build(input_fn, mode, stop)
+        logs.info("Running %s on %d shards.", mode, layout.shards)
+        sources = [Source(self._call_input_fn(input_fn, mode, x), mode) for x in layout.input_contexts()]
+        batches = Batches(layout, sources, self._batch_axis, pads=mode == ModeKeys.PREDICT)
+        shard = functools.partial(self._shard_spec, mode=mode, config=self.config, layout=layout)
+        model = ReplicatedModel(shard, mode, batches, self._config.tpu_config)
+        spec, hook = model.training(stop) if mode == ModeKeys.TRAIN else model.inference()
+        return self._with_logging(spec, layout), [*(x for source in sources for x in source.hooks), hook]
+
+    def _call_input_fn(self, input_fn: Any, mode: str, context: TPUContext | None = None) -> Any:
+        _require_params("input_fn", input_fn)
+        layout, graph = self._layout(mode), get_default_graph()
         params = self._params_with(
-            batch_size=self._batch_sizes[mode], context=TPUContext() if on_tpu else None
+            batch_size=layout.input_batch_size if layout else self._batch_sizes[mode],
+            context=context or (layout and layout.input_contexts()[0]),
         )
         graph.attachments[_HAS_INPUT_FN] = True
         with graph.device("/cpu:0"):
             return call_with_wanted(input_fn, mode=mode, params=params, config=self.config)
 
-    def _call_model_fn(self, features: Any, labels: Any, mode: str, config: Any) -> EstimatorSpec:
-        exporting = mode == ModeKeys.PREDICT and _HAS_INPUT_FN not in get_default_graph().attachments
-        on_tpu = mode in self._tpu_modes and not exporting
-        batch_size = None if exporting else self._batch_sizes[mode]
+    def _shard_spec(
+        self,
+        features: Any,
+        labels: Any,
+        mode: str,
+        config: Any,
+        layout: Layout | None,
+        exporting: bool = False,
+    ) -> Any:
+        """What the model function returns."""
+        batch_size = layout.model_batch_size if layout else None if exporting else self._batch_sizes[mode]
         if batch_size is not None:
             _require_params("model_fn", self._model_fn)
         params = self._params_with(
             batch_size=batch_size,
-            use_tpu=not self._export_to_cpu if exporting else on_tpu,
-            context=TPUContext(call_from_input_fn=False) if on_tpu else None,
+            use_tpu=not self._export_to_cpu if exporting else layout is not None,
+            context=layout and layout.context(),
         )
         logs.info("Calling model_fn.")
-        if on_tpu:
+        if layout:
             get_variable_scope().set_use_resource(True)
         else:
             logs.info("Running %s on CPU", mode)
-        spec = call_model(self._model_fn, features, labels, mode=mode, params=params, config=config)
-        if isinstance(spec, TPUEstimatorSpec):
-            period = self._config.tpu_config.experimental_host_call_every_n_steps
-            spec = spec.as_estimator_spec(period if on_tpu and mode == ModeKeys.TRAIN else 1)
+        with one_shard() if layout else contextlib.nullcontext():
+            spec = call_model(self._model_fn, features, labels, mode=mode, params=params, config=config)
         logs.info("Done calling model_fn.")
-        if not isinstance(spec, EstimatorSpec):
+        if not isinstance(spec, EstimatorSpec | TPUEstimatorSpec):
             raise ValueError("model_fn should return an EstimatorSpec or a TPUEstimatorSpec.")
-        if mode == ModeKeys.TRAIN and self._log_every_n_steps:
-            return spec._replace(training_hooks=[*spec.training_hooks, *self._logging_hooks(spec, on_tpu)])
         return spec
 
-    def _logging_hooks(self, spec: EstimatorSpec, on_tpu: bool) -> list[SessionRunHook]:
-        period, size = self._log_every_n_steps, self._batch_sizes[ModeKeys.TRAIN]
-        rate = ExamplesPerSecondHook(size, period, output_dir=self._model_dir)
-        if not on_tpu:
-            return [rate]
-        return [LoggingTensorHook({"loss": spec.loss, "step": get_global_step()}, period), rate]
+    def _call_model_fn(self, features: Any, labels: Any, mode: str, config: Any) -> EstimatorSpec:
+        exporting = mode == ModeKeys.PREDICT and _HAS_INPUT_FN not in get_default_graph().attachments
+        layout = None if exporting else self._layout(mode)
+        layout = layout and dataclasses.replace(layout, shards=1, hosts=1, host=0)
+        spec = self._shard_spec(features, labels, mode, config, layout, exporting)
+        if isinstance(spec, TPUEstimatorSpec):
+            period = self._config.tpu_config.experimental_host_call_every_n_steps
+            spec = spec.as_estimator_spec(period if layout and mode == ModeKeys.TRAIN else 1)
+        return self._with_logging(spec, layout)
+
+    def _with_logging(self, spec: EstimatorSpec, layout: Layout | None) -> EstimatorSpec:
+        if spec.mode != ModeKeys.TRAIN or not (period := self._log_every_n_steps):
+            return spec
+        size = self._batch_sizes[ModeKeys.TRAIN]
+        hooks: list[SessionRunHook] = [ExamplesPerSecondHook(size, period, output_dir=self._model_dir)]
+        if layout:
+            loop = str(self._config.tpu_config.iterations_per_loop if layout.shards > 1 else 1)
+            runs = math.ceil(period / int(loop)) if loop.isdecimal() else 1
+            hooks.insert(0, LoggingTensorHook({"loss": spec.loss, "step": get_global_step()}, runs))
+        return spec._replace(training_hooks=[*spec.training_hooks, *hooks])
 
     def train(
         self,

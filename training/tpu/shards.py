@@ -1,53 +1,81 @@
-"""What a model sees of the shards that it runs on: their number, and sums across them. There is one shard."""
+"""What a model sees of its shards: their number, its place among them, and their optimizer."""
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
-from graphlift.frontend.graph.nodes import Tensor
+from graphlift.frontend import logs
+from graphlift.frontend.graph.scopes import get_default_graph
 from graphlift.frontend.losses import Reduction
-from graphlift.frontend.ops.basic import identity
+from graphlift.frontend.ops.control.replicas import cross_replica_sum, replica_count
 from graphlift.frontend.optimizers.optimizer import Optimizer
 
-_HOST = "/replica:0/task:0/device:CPU:0"
+_ONE_SHARD = object()
+
+
+class TpuContext:
+    """Tells whether the default graph is being built for shards."""
+
+    @property
+    def number_of_shards(self) -> int | None:
+        """None outside a sharded computation."""
+        return replica_count() or get_default_graph().attachments.get(_ONE_SHARD)
+
+
+@contextlib.contextmanager
+def one_shard() -> Iterator[None]:
+    """The block builds a computation of one shard, which is ordinary ops."""
+    settings = get_default_graph().attachments
+    before, settings[_ONE_SHARD] = settings.get(_ONE_SHARD), 1
+    try:
+        yield
+    finally:
+        settings[_ONE_SHARD] = before
 
 
 class TPUContext:
     """`params["context"]`: the place of an input or model function among the hosts and replicas."""
 
-    num_replicas = num_hosts = num_of_replicas_per_host = 1
-    current_host = 0
     device_assignment = None
 
-    def __init__(self, call_from_input_fn: bool = True) -> None:
-        self._call_from_input_fn = call_from_input_fn
+    def __init__(
+        self,
+        num_replicas: int = 1,
+        num_hosts: int = 1,
+        current_host: int = 0,
+        call: tuple[int, int] | None = None,
+    ) -> None:
+        """`call` is the index of a call of the input function, and the number of those on all hosts."""
+        self.num_replicas, self.num_hosts, self.current_host = num_replicas, num_hosts, current_host
+        self.num_of_replicas_per_host = num_replicas // num_hosts
+        self._call = call
 
     def current_input_fn_deployment(self) -> tuple[str, int, int, int]:
         """The host's device, the index of this call, the number of calls, and the replicas that it feeds."""
-        if not self._call_from_input_fn:
+        if self._call is None:
             raise RuntimeError("This TPUContext instance must not be called from model_fn.")
-        return _HOST, self.current_host, self.num_hosts, self.num_of_replicas_per_host
+        index, calls = self._call
+        return _host_device(self.current_host), index, calls, self.num_replicas // calls
 
     def device_for_replica(self, replica_id: int) -> tuple[str, int]:
         """The device of a replica's host, and the replica's index on that host."""
         if not 0 <= replica_id < self.num_replicas:
             raise ValueError(f"There is no replica {replica_id} among {self.num_replicas}.")
-        return _HOST, replica_id
+        host, index = divmod(replica_id, self.num_of_replicas_per_host)
+        return _host_device(host), index
 
 
-def _check_groups(group_assignment: Any) -> None:
-    if group_assignment is not None and [list(group) for group in group_assignment] != [[0]]:
-        raise ValueError(f"group_assignment must be a permutation of the one shard. Got {group_assignment}")
-
-
-def cross_replica_sum(x: Any, group_assignment: Any = None, name: str | None = None) -> Tensor:
-    """The sum of `x` over the shards."""
-    _check_groups(group_assignment)
-    return identity(x, name or "CrossReplicaSum")
+def _host_device(host: int) -> str:
+    return f"/replica:0/task:{host}/device:CPU:0"
 
 
 class CrossShardOptimizer(Optimizer):
-    """Applies `opt` to the mean, or the sum, of the shards' gradients. Over one shard both are its own."""
+    """Applies `opt` to the mean, or the sum, of the shards' gradients.
+
+    For the mean, `compute_gradients` divides the loss; `apply_gradients` always sums.
+    """
 
     def __init__(
         self,
@@ -60,17 +88,23 @@ class CrossShardOptimizer(Optimizer):
             raise ValueError(f"Unsupported reduction: {reduction}.")
         if not isinstance(opt, Optimizer):
             raise TypeError(f"CrossShardOptimizer only works with tf.training.Optimizer and not {opt!r}.")
-        _check_groups(group_assignment)
         super().__init__(False, name)
-        self._opt = opt
+        self._opt, self._reduction, self._groups = opt, reduction, group_assignment
 
     def compute_gradients(self, loss: Any, var_list: Any = None, **kwargs: Any) -> Any:  # type: ignore[override]
-        """This shard's gradients."""
+        """This shard's part of the gradients."""
+        shards = TpuContext().number_of_shards
+        if shards is None:
+            logs.warning("CrossShardOptimizer is used outside a sharded computation, so there is one shard.")
+        elif shards > 1 and self._reduction == Reduction.MEAN:
+            summed_over = shards if self._groups is None else len(self._groups[0])
+            loss = self._call_if_callable(loss) * (1 / summed_over)
         return self._opt.compute_gradients(loss, var_list=var_list, **kwargs)
 
     def apply_gradients(self, grads_and_vars: Any, global_step: Any = None, name: str | None = None) -> Any:
-        """Apply the gradients of all shards."""
-        return self._opt.apply_gradients(grads_and_vars, global_step, name)
+        """Apply the sum of the shards' gradients. IndexedSlices become dense, so all rows' slots decay."""
+        summed = [(g if g is None else cross_replica_sum(g, self._groups), var) for g, var in grads_and_vars]
+        return self._opt.apply_gradients(summed, global_step, name)
 
     def get_slot(self, var: Any, name: str) -> Any:
         """A slot of the wrapped optimizer."""

@@ -37,7 +37,8 @@ def _check_call(name: str, call: Any) -> None:
         )
 
 
-def _call(function: Any, tensors: Any) -> Any:
+def call_on_host(function: Any, tensors: Any) -> Any:
+    """Build a host call, or the metrics."""
     with get_default_graph().device("/cpu:0"):
         return function(**tensors) if isinstance(tensors, dict) else function(*tensors)
 
@@ -84,8 +85,10 @@ class TPUEstimatorSpec(
 
     def as_estimator_spec(self, host_call_every_n_steps: int = 1) -> EstimatorSpec:
         """The EstimatorSpec that comes of calling the functions. A hook runs the ops of the host call."""
-        metrics = _call(*self.eval_metrics) if self.eval_metrics else None
-        added = [_HostCallHook(_call(*self.host_call), host_call_every_n_steps)] if self.host_call else []
+        metrics = call_on_host(*self.eval_metrics) if self.eval_metrics else None
+        added = (
+            [_HostCallHook(call_on_host(*self.host_call), host_call_every_n_steps)] if self.host_call else []
+        )
         hooks: dict[str, Any] = {name: [*getattr(self, name), *added] for name in _HOOKS}
         return EstimatorSpec(
             self.mode,

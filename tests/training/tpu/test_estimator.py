@@ -35,7 +35,7 @@ def test_each_mode_gets_its_batch_size_metrics_and_host_call(tmp_path, use_tpu):
             parts["eval_metrics"] = lambda y: {"mean": tf.metrics.mean(y)}, {"y": labels}
         return tpu.TPUEstimatorSpec(**parts)
 
-    config = tpu.RunConfig(tpu.TPUConfig(100, 8), model_dir=tmp_path, log_step_count_steps=2)
+    config = tpu.RunConfig(tpu.TPUConfig(100), model_dir=tmp_path, log_step_count_steps=2)
     estimator = tpu.TPUEstimator(model, None, config, None, use_tpu, 2, 4, 3).train(sized, max_steps=4)
     np.testing.assert_allclose(estimator.get_variable_value("w"), weights_after(4), rtol=1e-5)
     losses = {step: np.mean((X @ weights_after(step) - Y)[:2] ** 2) for step in (0, 2)}
