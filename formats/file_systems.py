@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
 import fsspec
@@ -62,6 +62,8 @@ class _Disk(LocalFileSystem):
 
 
 _DISK = _Disk()
+LAYERS: list[Callable[[Any], Any]] = []
+"""Each gives the file system to use in place of a remote one."""
 
 
 def as_path(path: Path) -> str:
@@ -76,10 +78,13 @@ def locate(path: Path) -> tuple[Any, str]:
     if scheme is None or scheme[1] == "file":
         return _DISK, path.removeprefix("file://")
     try:
-        return fsspec.filesystem(scheme[1]), path
+        system = fsspec.filesystem(scheme[1])
     except (ImportError, ValueError) as error:
         message = f"File system scheme '{scheme[1]}' not implemented (file: '{path}'): {error}"
         raise errors.UnimplementedError(None, None, message) from None
+    for layer in LAYERS:
+        system = layer(system)
+    return system, path
 
 
 def op_error(error: OSError, path: Path) -> errors.OpError:

@@ -22,6 +22,7 @@ from graphlift.lowering.options import Options
 from graphlift.lowering.placement import Placement
 from graphlift.lowering.program import Node, Slot
 from graphlift.lowering.registry import Array
+from graphlift.lowering.targets.limits import refuse_for_tpu
 from graphlift.lowering.tracing import LARGEST_FOLDED, Trace, tensorflow_numerics
 from graphlift.lowering.values import Opaque, Values
 
@@ -109,7 +110,7 @@ def large_constants(cutter: Cutter, segment: Segment) -> list[Tensor]:
     ]
 
 
-def compile_segment(
+def trace_segment(
     cutter: Cutter,
     options: Options,
     segment: Segment,
@@ -118,8 +119,11 @@ def compile_segment(
     variables: Mapping[Operation, Any],
     constants: Mapping[Tensor, Array],
     placement: Placement | None = None,
-) -> Executable:
-    """The executable for inputs and initialized variables of these shapes, and for keys of these values."""
+) -> tuple[Executable, Any]:
+    """For inputs and initialized variables of these shapes, and for keys of these values: an executable that
+    lacks its `call`, and the `jax.stages.Traced` to compile that from, or None if everything folded."""
+    if (placement.devices[0].platform if placement else jax.default_backend()) == "tpu":
+        refuse_for_tpu(cutter, segment.nodes)
     written = {v: None for node in segment.nodes for v in node.writes if v in variables}
     executable = Executable(
         written=list(written),
@@ -179,9 +183,16 @@ def compile_segment(
     )
     specs = executable.specs
     placed: Any = {"out_shardings": ([x.sharding for x in specs[0]], whole, whole)} if placement else {}
-    with tensorflow_numerics():
+    with tensorflow_numerics(options):
         traced = jax.jit(step, donate_argnums=0, **placed).trace(*specs)
-        if executable.written or executable.outputs or executable.checks:
-            _use_persistent_cache()
+    return executable, traced if executable.written or executable.outputs or executable.checks else None
+
+
+def compile_segment(cutter: Cutter, options: Options, *particulars: Any) -> Executable:
+    """The executable for the arguments of `trace_segment`."""
+    executable, traced = trace_segment(cutter, options, *particulars)
+    if traced is not None:
+        _use_persistent_cache()
+        with tensorflow_numerics(options):
             executable.call = traced.lower().compile()
     return executable

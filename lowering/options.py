@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
+from typing import Any
+
+CHOICES = {"matmul_precision": ("highest", "high", "default"), "device": ("cpu", "gpu", "tpu", "")}
+_CHANGE_RESULTS = ("gather_zeros", "matmul_precision", "mixed_precision")
 
 
 @dataclass(frozen=True)
 class Options:
-    """Each field is also an environment variable: `GRAPHLIFT_` and its name in capitals, set to 1."""
+    """Each field is also an environment variable: `GRAPHLIFT_` and its name in capitals. 1 sets a flag."""
 
     interpret: bool = False
     """Run op by op, with no compiled plan."""
@@ -18,9 +22,27 @@ class Options:
     """Divide each large variable among the devices."""
     gather_zeros: bool = False
     """An out-of-range gather gives zeros, as on TensorFlow's GPU kernels, instead of an error."""
+    matmul_precision: str = "highest"
+    """How exactly an accelerator multiplies float32 matrices, in the terms of `jax.lax.Precision`."""
+    mixed_precision: bool = False
+    """Products and convolutions of float32 take their operands, and round their results, as bfloat16."""
+    device: str = ""
+    """The kind of device without which a session fails to start."""
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            if (value := getattr(self, name)) not in choices:
+                raise ValueError(
+                    f"{name} (GRAPHLIFT_{name.upper()}) must be one of {', '.join(filter(None, choices))}, "
+                    f"but is {value!r}"
+                )
 
     @classmethod
     def from_environment(cls) -> Options:
-        return cls(
-            **{name: os.environ.get(f"GRAPHLIFT_{name.upper()}", "") not in ("", "0") for name in vars(cls())}
-        )
+        given = {name: text for name in vars(cls()) if (text := os.environ.get(f"GRAPHLIFT_{name.upper()}"))}
+        fields: dict[str, Any] = {name: x if name in CHOICES else x != "0" for name, x in given.items()}
+        return cls(**fields)
+
+    def numerics(self) -> dict[str, Any]:
+        """The fields that change results, which an export keeps."""
+        return {name: getattr(self, name) for name in _CHANGE_RESULTS}

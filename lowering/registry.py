@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from graphlift.formats import errors
+from graphlift.frontend import dtypes
 from graphlift.frontend.graph.definition import Call, OpDef, keyword_names
 
 Array = Any
@@ -35,13 +36,18 @@ class Rule(NamedTuple):
     folds: bool
     light: bool
     surrogate: Callable[..., Any] | None
+    mixes: bool
 
 
 RULES: dict[str, Rule] = {}
 
 
 def rule(
-    *op_types: str, folds: bool = False, heavy: bool = False, surrogate: Callable[..., Any] | None = None
+    *op_types: str,
+    folds: bool = False,
+    heavy: bool = False,
+    surrogate: Callable[..., Any] | None = None,
+    mixes: bool = False,
 ) -> Callable[[Function], Function]:
     """Register the function that computes these ops.
 
@@ -54,13 +60,14 @@ def rule(
             compute shapes while tracing, and serve strings and other values on the host.
         heavy: It folds, but is too costly to be moved to the host by choice.
         surrogate: A function like the rule, whose derivative stands for the rule's at kinks and ties.
+        mixes: Under mixed precision its float32 operands and its result are bfloat16.
     """
 
     def register(function: Function) -> Function:
         for op_type in op_types:
             if op_type in RULES:
                 raise ValueError(f"The op {op_type} has two rules")
-            RULES[op_type] = Rule(function, folds, folds and not heavy, surrogate)
+            RULES[op_type] = Rule(function, folds, folds and not heavy, surrogate, mixes)
         return function
 
     return register
@@ -82,6 +89,10 @@ def find_rule(definition: OpDef) -> Rule:
     return RULES[definition.rule]
 
 
+def _narrowed(x: Array) -> Array:
+    return x.astype(dtypes.bfloat16.numpy) if x.dtype == "float32" else x
+
+
 def invoke(
     rule: Rule, call: Call, xp: Namespace, operands: Sequence[Any], extras: dict[str, Any]
 ) -> list[Any]:
@@ -93,10 +104,13 @@ def invoke(
         for name in names
         if name in extras or name in attrs
     }
-    arguments = definition.group(operands, attrs)
+    mixed = rule.mixes and extras["options"].mixed_precision and any(x.dtype == "float32" for x in operands)
+    arguments = definition.group(list(map(_narrowed, operands)) if mixed else operands, attrs)
     results = (
         rule.function(xp, *arguments, **keywords) if rule.folds else rule.function(*arguments, **keywords)
     )
+    if mixed:  # NumPy's rules widen what they are given.
+        results = _narrowed(results)
     return [] if results is None and definition.writes else definition.flat_results(results)
 
 

@@ -30,11 +30,11 @@ LARGEST_FOLDED = 1024
 
 
 @contextlib.contextmanager
-def tensorflow_numerics() -> Iterator[None]:
-    """For this thread: 64-bit types are kept, float32 products are exact, and NumPy is silent about NaN."""
+def tensorflow_numerics(options: Options) -> Iterator[None]:
+    """For this thread: 64-bit types are kept, products are as exact as asked, and NumPy is silent on NaN."""
     with (
         jax.enable_x64(),
-        jax.default_matmul_precision("highest"),
+        jax.default_matmul_precision(options.matmul_precision),
         jax.numpy_rank_promotion("allow"),
         np.errstate(all="ignore"),
     ):

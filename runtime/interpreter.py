@@ -76,12 +76,12 @@ class Interpreter(Context):
 
     def run(self, node: Node, values: Values) -> None:
         if node.cells:  # Another thread must not come between the read and the write.
-            with self.store.lock, tensorflow_numerics():
+            with self.store.lock, tensorflow_numerics(self.options):
                 self.evaluate(node, values)
         elif node.definition.host or node.definition.takes_opaque or _host_rule(node.definition).folds:
             self.evaluate(node, values)
         else:
-            with tensorflow_numerics():
+            with tensorflow_numerics(self.options):
                 self.evaluate(node, values)
 
     def _compute(self, node: Node, values: Values) -> list[Any]:

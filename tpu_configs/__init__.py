@@ -1,1 +1,1 @@
-"""The place for descriptions of TPU generations."""
+"""Descriptions of TPU generations, and the names of their slices."""

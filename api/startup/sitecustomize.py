@@ -18,6 +18,10 @@ except ImportError as error:
         raise
 else:
     graphlift.install()
+    if "GRAPHLIFT_COMPILE_JOB" in os.environ:
+        from graphlift.training.compiling.startup import begin
+
+        begin()
 
 del sys.modules[__name__]
 try:

@@ -13,6 +13,8 @@ import jax
 from absl.testing import absltest
 from jax.extend.backend import get_backend
 
+from graphlift.runtime.devices import accelerators
+
 
 def main(argv: Sequence[str] | None = None) -> None:
     """Run the tests of the main module, and exit."""
@@ -48,7 +50,7 @@ def is_built_with_gpu_support() -> bool:
 
 def is_gpu_available(cuda_only: bool = False, min_cuda_compute_capability: Any = None) -> bool:
     """Whether sessions run on a GPU, of at least the (major, minor) compute capability if one is given."""
-    gpus = [device for device in jax.devices() if device.platform == "gpu"]
+    gpus = [device for device in accelerators() if device.platform == "gpu"]
     if cuda_only or min_cuda_compute_capability is not None:
         least = tuple(min_cuda_compute_capability or ())
         return is_built_with_cuda() and any(

@@ -29,8 +29,10 @@ from graphlift.training.saved_model import loader
 from graphlift.training.saved_model.confinement import check_confined, inside
 
 
-def options_of(described: Mapping[str, Any]) -> Options:
+def options_of(described: Mapping[str, Any] | None) -> Options:
     """The options under which an export's graphs compute what its StableHLO does, given its manifest."""
+    if described is None:
+        return Options.from_environment()
     kept = {name: described.get("numerics", {}).get(name, x) for name, x in Options().numerics().items()}
     return dataclasses.replace(Options.from_environment(), **kept)
 

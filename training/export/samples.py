@@ -44,9 +44,10 @@ def _example(random: np.random.Generator, features: dict[str, tuple[DType, int]]
     return example.SerializeToString()
 
 
-def sample(random: np.random.Generator, tensor: Tensor | SparseTensor, batch: int) -> Any:
-    """A value for an input, with `batch` as its first size if that is unknown."""
-    sizes = [None, None] if tensor.shape.ndims is None else tensor.shape.as_list()
+def sample(random: np.random.Generator, tensor: Tensor | SparseTensor, batch: int, sizes: Any = None) -> Any:
+    """A value for an input, of these `sizes` or else its own. An unknown first size is `batch`."""
+    if sizes is None:
+        sizes = [None, None] if tensor.shape.ndims is None else tensor.shape.as_list()
     shape = [n if n is not None else OTHER_SIZE if axis else batch for axis, n in enumerate(sizes)]
     if isinstance(tensor, SparseTensor):
         indices = np.zeros((shape[0], len(shape)), np.int64)

@@ -22,19 +22,19 @@ def _product(xp: Namespace, a: Array, b: Array, flip_a: bool, flip_b: bool) -> A
     return jax.lax.dot_general(a, b, (summed, (batch, batch)))
 
 
-@rule("MatMul", folds=True, heavy=True)
+@rule("MatMul", folds=True, heavy=True, mixes=True)
 def matmul(xp: Namespace, a: Array, b: Array, *, transpose_a: bool, transpose_b: bool) -> Array:
     return _product(xp, a, b, transpose_a, transpose_b)
 
 
-@rule("BatchMatMulV2", folds=True, heavy=True)
+@rule("BatchMatMulV2", folds=True, heavy=True, mixes=True)
 def batch_matmul(xp: Namespace, x: Array, y: Array, *, adj_x: bool, adj_y: bool) -> Array:
     if x.dtype.kind == "c":
         x, y = xp.conj(x) if adj_x else x, xp.conj(y) if adj_y else y
     return _product(xp, x, y, adj_x, adj_y)
 
 
-@rule("Einsum", folds=True, heavy=True)
+@rule("Einsum", folds=True, heavy=True, mixes=True)
 def einsum(xp: Namespace, inputs: list[Array], *, equation: str) -> Array:
     if xp is np:
         return np.einsum(equation, *map(widened, inputs), optimize=True)

@@ -91,9 +91,9 @@ def _register(family: convolution_ops.Family, convolve: Callable[[Array, Array, 
     def to_filter(forward: Callable[..., Array], x: Array, shape: Array, gradient: Array) -> Array:
         return _transposed(lambda filter: forward(x, filter), shape, gradient)
 
-    rule(family.forward.definition.type)(with_attrs(operator.call))
-    rule(family.to_input.definition.type)(with_attrs(to_input))
-    rule(family.to_filter.definition.type)(with_attrs(to_filter))
+    rule(family.forward.definition.type, mixes=True)(with_attrs(operator.call))
+    rule(family.to_input.definition.type, mixes=True)(with_attrs(to_input))
+    rule(family.to_filter.definition.type, mixes=True)(with_attrs(to_filter))
 
 
 def _transposed(function: Callable[[Array], Array], shape: Array, gradient: Array) -> Array:
