@@ -62,6 +62,8 @@ def _run(options: argparse.Namespace) -> None:
     """Become the interpreter, so that argv, signals, tracebacks and the exit status are Python's own."""
     switches.pass_on(options)
     _choose_device(os.environ.get("GRAPHLIFT_DEVICE"))
+    # XLA maps a step's temporaries afresh at each run, and with small pages the faults are costly.
+    os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
     os.execv(sys.executable, [sys.executable, *_interpreter_options(), *options.program])
 
 

@@ -19,6 +19,7 @@ from graphlift.lowering.cutting import Cutter, Segment
 from graphlift.lowering.evaluation import Uncompilable
 from graphlift.lowering.failures import PendingCheck, empty_report
 from graphlift.lowering.options import Options
+from graphlift.lowering.pieces import compile_in_pieces
 from graphlift.lowering.placement import Placement
 from graphlift.lowering.program import Node, Slot
 from graphlift.lowering.registry import Array
@@ -194,5 +195,8 @@ def compile_segment(cutter: Cutter, options: Options, *particulars: Any) -> Exec
     if traced is not None:
         _use_persistent_cache()
         with tensorflow_numerics(options):
-            executable.call = traced.lower().compile()
+            is_plain = not executable.written and not any(
+                x.sharding for x in jax.tree.leaves(executable.specs)
+            )
+            executable.call = (is_plain and compile_in_pieces(traced)) or traced.lower().compile()
     return executable

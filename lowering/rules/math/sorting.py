@@ -6,14 +6,30 @@ import functools
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from graphlift.lowering.registry import Array, rule
 
 
+def _top_by_sorting(x: Array, k: int) -> Array:
+    """Sorts integers that hold a value above its position, which XLA's CPU code does four times faster."""
+    bits = jax.lax.bitcast_convert_type(x, np.int32)
+    ranks = jnp.where(bits < 0, bits ^ np.int32(2**31 - 1), bits) if x.dtype.kind == "f" else bits
+    keys = (~ranks).astype(np.int64) << 32 | jax.lax.broadcasted_iota(np.int64, x.shape, x.ndim - 1)
+    return jax.lax.sort(keys, is_stable=False)[..., :k].astype(np.int32)
+
+
 @rule("TopKV2")
 def top_k(x: Array, k: Array) -> tuple[Array, Array]:
+    count, length = k.item(), x.shape[-1]
     # XLA ranks -0.0 below 0.0, where TensorFlow sees a tie.
-    _, indices = jax.lax.top_k(jnp.where(x == 0, jnp.zeros((), x.dtype), x), k.item())
+    ranked = jax.lax.stop_gradient(jnp.where(x == 0, jnp.zeros((), x.dtype), x))
+    sorts = isinstance(count * length, int) and (x.dtype == np.int32 or 5 * count > length)
+    usual = lambda x: jax.lax.top_k(x, count)[1]
+    if sorts and x.dtype in (np.int32, np.float32):
+        indices = jax.lax.platform_dependent(ranked, cpu=lambda x: _top_by_sorting(x, count), default=usual)
+    else:
+        indices = usual(ranked)
     return jnp.take_along_axis(x, indices, -1, mode="promise_in_bounds"), indices
 
 

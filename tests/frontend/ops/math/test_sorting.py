@@ -37,3 +37,19 @@ def test_the_lowest_integer_sorts_first():
 def test_nothing_is_less_or_greater_than_nan_in_a_search():
     bounds = [tf.searchsorted([1.0, 2.0], [np.nan], side)[0] for side in ("left", "right")]
     assert run(bounds) == [0, 2]
+
+
+@pytest.mark.parametrize("k", [1, 9])
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.float32([0, -np.inf, 2, -0.0, -3, 2, np.inf, -1, 0]),
+        np.int32([0, -(2**31), 2, 0, -3, 2, 2**31 - 1, -1, 0]),
+    ],
+)
+def test_top_k_puts_the_earlier_of_equal_entries_first(values, k):
+    slot = tf.placeholder(values.dtype, [9])
+    assert (
+        tf.Session().run(tf.nn.top_k(slot, k).indices, {slot: values}).tolist()
+        == [6, 2, 5, 0, 3, 8, 7, 4, 1][:k]
+    )
