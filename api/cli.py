@@ -20,6 +20,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     )
     run.set_defaults(command=_run, parser=run)
     switches.add_switches(run)
+    switches.add_job_options(run)
     artefacts.add_commands(commands)
     targets.add_commands(commands)
     return parser, commands.choices

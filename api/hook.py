@@ -9,7 +9,7 @@ from graphlift.namespace import Finder, Namespace
 _LEGACY_NAMES = "GRAPHLIFT_LEGACY_NAMES"
 _STARTUP_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
 # The logger cannot wait for its first use, since programs reach for it through `logging.getLogger`.
-_FINDER = Finder("tensorflow", preload=["graphlift.frontend.logs"])
+_FINDER = Finder("tensorflow", preload=["graphlift.frontend.logs"], also=["horovod"])
 
 
 def install_in_children(legacy_names: bool | None) -> None:

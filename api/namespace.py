@@ -58,12 +58,13 @@ class Finder:
     """Finds and loads the modules of the manifest, whose `tf` is imported as `root`.
 
     It answers for every name that starts with `root` and that the manifest knows, so the finder of
-    `tensorflow` also serves `tensorflow_core`, and leaves `tensorflow_hub` to Python. The modules named in
-    `preload` are imported along with it.
+    `tensorflow` also serves `tensorflow_core`, and leaves `tensorflow_hub` to Python. It does the same for
+    each of `also`. The modules named in `preload` are imported along with any of them.
     """
 
-    def __init__(self, root: str, preload: Sequence[str] = ()) -> None:
+    def __init__(self, root: str, preload: Sequence[str] = (), also: Sequence[str] = ()) -> None:
         self.root = root
+        self._prefixes = (root, *also)
         self._preload = preload
         self._modules: dict[str, Namespace] = {}
 
@@ -85,7 +86,7 @@ class Finder:
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         """Claim `name` if the manifest has it."""
-        if not name.startswith(self.root):
+        if not name.startswith(self._prefixes):
             return None
         manifest = public_names()
         public = manifest.canonical(_replace_root(name, self.root, "tf"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import functools
 import math
 from collections.abc import Sequence
@@ -21,6 +22,8 @@ SMALLEST_SHARDED = 1 << 12
 
 
 _CHOSEN: list[Any] = []
+ALONE = contextvars.ContextVar("alone", default=False)
+"""Whether to plan as if there were no other process."""
 
 
 def use_devices(chosen: Sequence[Any]) -> None:
@@ -30,7 +33,7 @@ def use_devices(chosen: Sequence[Any]) -> None:
 
 def devices() -> Sequence[Any]:
     """The devices of all processes."""
-    return _CHOSEN or jax.devices()
+    return _CHOSEN or (jax.local_devices() if ALONE.get() else jax.devices())
 
 
 def local_devices() -> Sequence[Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +14,7 @@ from graphlift.lowering.placement import Placement
 from graphlift.lowering.program import Block, Node, Program, Slot
 from graphlift.lowering.randomness import Streams
 from graphlift.lowering.values import Values, kept
+from graphlift.runtime.hosts import lockstep
 from graphlift.runtime.interpreter import Accepted, Interpreter
 from graphlift.runtime.steps import DeviceStep, HostStep, Step, TowerSteps
 from graphlift.runtime.store import VariableStore
@@ -21,6 +22,8 @@ from graphlift.runtime.store import VariableStore
 HUGE_PLAN = 30_000
 RUNS_BEFORE_COMPILING_HUGE_PLANS = 3
 """Compiling that many ops takes as long as many interpreted runs, so it waits for the plan's reuse."""
+WATCHERS: list[Callable[[Plan, Values], None]] = []
+"""Each is shown every run, with its feeds, before it starts."""
 
 
 @dataclass
@@ -86,6 +89,7 @@ class Plan:
     ) -> None:
         self.state = state
         self.program = Program(fetches, targets, fed)
+        self._joint = lockstep.joint_placement(self.program.block)
         self.cutter = Cutter(self.program)
         self.next_keys = state.streams.source(self.program.random_ops)
         block = self.program.block
@@ -114,6 +118,10 @@ class Plan:
 
     def run(self, values: Values) -> list[Any]:
         """The fetches, as arrays that may be shared. `values` holds the feeds."""
+        for watcher in WATCHERS:
+            watcher(self, values)
+        if self._joint and not self.state.variables.is_shared:
+            lockstep.share_variables(self.state.variables, self._joint)
         values.random_keys = self.next_keys()
         block, steps = self.program.block, self._steps
         if self._uncompiled_runs > 0:

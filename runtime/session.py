@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 
@@ -15,17 +15,16 @@ from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.scopes import get_default_graph
 from graphlift.frontend.graph.sessions import SESSIONS
 from graphlift.lowering.options import Options
+from graphlift.lowering.targets import hardware
 from graphlift.lowering.values import Values
-from graphlift.runtime import exchange, waiting
+from graphlift.runtime import devices, exchange, waiting
+from graphlift.runtime.hosts import job
 from graphlift.runtime.plan import Plan, State
 from graphlift.runtime.store import VariableStore
 
 MAX_PLANS = 256
-
-
-class DeviceAttributes(NamedTuple):
-    name: str
-    device_type: str
+SERVED: dict[str, list[VariableStore]] = {}
+"""For the target of each `tf.train.Server`, the variables of its sessions, once there has been one."""
 
 
 class _Call:
@@ -66,7 +65,8 @@ class _Call:
 class Session:
     """Runs a graph on JAX's default device. Several threads may share one.
 
-    `config` is a hint: its thread counts, placement and optimizer options do not change results.
+    The first session's `config` chooses the GPUs and their memory. Its thread counts, placement and
+    optimizer options are hints, which do not change results.
     """
 
     def __init__(
@@ -77,9 +77,10 @@ class Session:
         *,
         graphlift_options: Options | None = None,
     ) -> None:
-        if target not in ("", b"", None, "local"):
-            if not isinstance(target, str | bytes):
-                raise TypeError(f"target must be a string, but got {type(target)}")
+        if not isinstance(target, str | bytes | None):
+            raise TypeError(f"target must be a string, but got {type(target)}")
+        self._served = SERVED.get(target.decode() if isinstance(target, bytes) else target or "")
+        if self._served is None and target not in ("", b"", None, "local"):
             raise errors.UnimplementedError(
                 None, None, f"graphlift runs in this process, and not at {target!r}"
             )
@@ -90,7 +91,17 @@ class Session:
         self._graph = graph or get_default_graph()
         self._config = config
         self._timeout_in_ms = config.operation_timeout_in_ms if config is not None else 0
-        self._state = State(graphlift_options or Options.from_environment())
+        options = graphlift_options or Options.from_environment()
+        devices.configure(config)
+        if job.is_joint(self._graph):
+            job.join()
+        devices.limit_gpus()
+        if options.device:
+            hardware.require(options.device)
+        self._state = State(options)
+        if self._served is not None:
+            self._served[:] = self._served or [self._state.variables]
+            self._state.variables = self._served[0]
         self._find_plan = functools.lru_cache(MAX_PLANS)(functools.partial(Plan, self._state))
         # A list for each request, which gets its call: fetches may be unhashable, so they cannot be the key.
         self._call_slot: Any = functools.lru_cache(MAX_PLANS)(lambda *_: [])
@@ -170,15 +181,10 @@ class Session:
         """How `run` computes these fetches: what runs on the host, and how often the rest was compiled."""
         return self._call(fetches, tuple(feed_dict or ())).plan.describe()
 
-    def list_devices(self) -> list[DeviceAttributes]:
+    def list_devices(self) -> list[devices.DeviceAttributes]:
         """The CPU, and the accelerators that JAX has."""
-        found = [
-            ("CPU", 0),
-            *((d.platform.upper(), i) for i, d in enumerate(jax.local_devices()) if d.platform != "cpu"),
-        ]
-        return [
-            DeviceAttributes(f"/job:localhost/replica:0/task:0/device:{kind}:{i}", kind) for kind, i in found
-        ]
+        task = f"/job:localhost/replica:0/task:{jax.process_index()}"
+        return [device._replace(name=task + device.name) for device in devices.list_local_devices()]
 
     def as_default(self) -> contextlib.AbstractContextManager[Any]:
         """Within the block, `eval` and `run` on this thread use this session."""
@@ -190,7 +196,8 @@ class Session:
         for resource in list(self._state.resources.values()):
             if hasattr(resource, "close"):
                 resource.close()
-        self._state.variables.clear()
+        if self._served is None:
+            self._state.variables.clear()
         self._call_slot.cache_clear()
         self._find_plan.cache_clear()
 

@@ -20,6 +20,7 @@ from graphlift.lowering.failures import locate, raise_if_failed
 from graphlift.lowering.placement import Placement, local_devices, on_default_device
 from graphlift.lowering.program import Node
 from graphlift.lowering.values import Opaque, Values
+from graphlift.runtime.hosts import lockstep, meetings
 from graphlift.runtime.interpreter import Interpreter
 from graphlift.runtime.small_steps import SmallStep, small_step
 from graphlift.runtime.store import SignalsHeld
@@ -64,6 +65,9 @@ class DeviceStep:
         self.store = plan.state.variables
         self.variables = list({variable: None for node in segment.nodes for variable in node.reads})
         self.placement = self._placement()
+        self._is_joint = bool(self.placement and self.placement.processes > 1)
+        if self._is_joint:  # Every process must run the same executable, whatever each one fetches.
+            segment.outputs = [y for node in segment.nodes for y in node.outputs if y is not None]
         self.compiles = 0
         self._cache: collections.OrderedDict[Any, Executable | Sequence[Step | SmallStep]] = (
             collections.OrderedDict()
@@ -107,7 +111,7 @@ class DeviceStep:
                     # A string keeps its hash, which a tuple of hundreds of shapes would not.
                     self._variable_shapes = repr([None if x is None else x.shape for x in found])
                     self._layout = store.layout
-                keys = self._keys(values) if segment.keys else {}
+                keys = self.keys(values) if segment.keys else {}
                 key = (shapes, self._variable_shapes, *map(_fingerprint, keys.values()))
                 entry = self._cache.get(key)
                 if entry is None:
@@ -140,7 +144,8 @@ class DeviceStep:
             for step in entry:
                 step.run(values)
 
-    def _keys(self, values: Values) -> dict[Any, Any]:
+    def keys(self, values: Values) -> dict[Any, Any]:
+        """The values that an executable is compiled for."""
         found = (
             (k, self.store.copy(k) if isinstance(k, Operation) else values[k]) for k in self.segment.keys
         )
@@ -152,6 +157,8 @@ class DeviceStep:
             return [], None
         if executable.opaque_inputs:
             inputs = [None if isinstance(x, Opaque) else x for x in inputs]
+        if self._is_joint and self.placement:
+            lockstep.enter_step(self.store, self.segment, self.placement, executable, inputs)
         stored = self.store.values
         written, read = [stored[v] for v in executable.written], [stored[v] for v in executable.read]
         arguments = written, read, inputs, executable.constants, values.random_keys
@@ -190,6 +197,8 @@ class DeviceStep:
 
     def _device_error(self, error: Exception, written: list[Operation]) -> errors.OpError:
         lost = ", ".join(variable.name for variable in self.store.drop_lost(written))
+        if self._is_joint and "RESOURCE_EXHAUSTED" not in str(error):
+            return meetings.lost_contact(error)
         kind = errors.ResourceExhaustedError if "RESOURCE_EXHAUSTED" in str(error) else errors.InternalError
         return kind(
             None, None, str(error) + (lost and f"\nThese variables were lost, and must be restored: {lost}")

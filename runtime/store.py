@@ -10,7 +10,6 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.experimental import multihost_utils
 
 from graphlift.frontend.graph.nodes import Operation
 from graphlift.lowering.placement import Placement
@@ -31,6 +30,8 @@ class VariableStore:
         """The devices among which variables are divided, if they are."""
         self.is_spread = False
         """Whether a variable may have left the default device."""
+        self.is_shared = False
+        """Whether all processes have taken the chief's first values."""
         self.lock = threading.RLock()
         self.values: dict[Operation, Array] = {}
         self.layout = 0
@@ -42,16 +43,10 @@ class VariableStore:
     def spread(
         self, variables: Sequence[Operation], placement: Placement, specs: Sequence[Any]
     ) -> list[Array]:
-        """Move variables to an executable's devices. Several processes all take the first one's values."""
+        """Move variables to an executable's devices."""
         self.is_spread = True
-        moving = {
-            v: spec.sharding for v, spec in zip(variables, specs) if self.values[v].sharding != spec.sharding
-        }
-        arrays = [self.values[variable] for variable in moving]
-        if arrays and placement.processes > 1:
-            arrays = multihost_utils.broadcast_one_to_all(list(map(np.asarray, arrays)))
-        for (variable, sharding), array in zip(moving.items(), arrays):
-            self.values[variable] = placement.put(array, sharding)
+        for variable, spec in zip(variables, specs):
+            self.values[variable] = placement.put(self.values[variable], spec.sharding)
         return [self.values[variable] for variable in variables]
 
     def copy(self, variable: Operation) -> np.ndarray | None:

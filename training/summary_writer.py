@@ -12,10 +12,11 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from graphlift.formats.events import EventFileWriter
 from graphlift.frontend.graph.graph import Graph
 from graphlift.frontend.graph.scopes import get_default_graph
+from graphlift.runtime.hosts import job
 
 
 class FileWriter(EventFileWriter):
-    """Writes what TensorBoard shows to a new file in `logdir`."""
+    """Writes what TensorBoard shows to a new file in `logdir`, unless another process is the chief."""
 
     def __init__(
         self,
@@ -29,10 +30,19 @@ class FileWriter(EventFileWriter):
     ) -> None:
         if session is not None:
             raise NotImplementedError("A FileWriter cannot share its file with a session's summary ops.")
+        self._writes = job.writes()
         super().__init__(logdir, max_queue, flush_secs, filename_suffix)
         self._run_tags: set[str] = set()
         if graph is not None or graph_def is not None:
             self.add_graph(graph, graph_def=graph_def)
+
+    def reopen(self) -> None:
+        if self._writes:
+            super().reopen()
+
+    def add_event(self, event: Event) -> None:
+        if self._writes:
+            super().add_event(event)
 
     def __enter__(self) -> FileWriter:
         return self

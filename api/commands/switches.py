@@ -19,6 +19,11 @@ SWITCHES: dict[str, dict[str, Any]] = {
     },
     "--mixed-precision": {**_FLAG, "help": "compute float32 products and convolutions in bfloat16"},
 }
+_JOB: dict[str, dict[str, Any]] = {
+    "--coordinator": {"metavar": "HOST:PORT", "help": "where process 0 of a job of several listens"},
+    "--processes": {"metavar": "N", "help": "how many processes the job has"},
+    "--process-index": {"metavar": "I", "help": "which of them this is, from 0"},
+}
 
 
 def _variable(option: str) -> str:
@@ -33,10 +38,15 @@ def add_switches(parser: argparse.ArgumentParser, without: Iterable[str] = ()) -
         parser.add_argument(option, dest=_variable(option), **SWITCHES[option])
 
 
+def add_job_options(parser: argparse.ArgumentParser) -> None:
+    for option, settings in _JOB.items():
+        parser.add_argument(option, dest=_variable(option), **settings)
+
+
 def pass_on(options: argparse.Namespace) -> None:
     """Set the environment for the program that is about to start."""
     if options.program in ([], ["--"], ["-m"], ["-c"]):
         options.parser.error("give a script to run, or -m and a module, or -c and code")
-    given = {name: getattr(options, name, None) for name in map(_variable, SWITCHES)}
+    given = {name: getattr(options, name, None) for name in map(_variable, SWITCHES | _JOB)}
     os.environ.update({name: value for name, value in given.items() if value})
     hook.install_in_children(False if options.no_legacy_names else None)

@@ -25,6 +25,7 @@ from graphlift.frontend.serialization.collection_defs import (
     register_proto_function,
     strip_name_scope,
 )
+from graphlift.runtime.hosts import job
 from graphlift.runtime.session import Session
 from graphlift.training import queue_runner  # noqa: F401 (it registers the form of its collection)
 from graphlift.training.checkpoints import directory, saver_ops, transfer
@@ -197,13 +198,18 @@ class Saver:
         strip_default_attrs: bool = False,
         save_debug_info: bool = False,
     ) -> str | None:
-        """Write a checkpoint at `save_path`, with `-STEP` added if given, and give its prefix."""
+        """Write a checkpoint at `save_path`, with `-STEP` added if given, and give its prefix.
+
+        Of the processes that share a model, only the chief writes.
+        """
         if not self._is_built:
             raise RuntimeError("`build()` should be called before save if defer_build==True")
         if save_debug_info:
             raise NotImplementedError("Saver.save does not support save_debug_info")
         session = transfer.unwrapped(sess)
         prefix = self._prefix(session, as_path(save_path), global_step, latest_filename)
+        if not job.writes():
+            return prefix
         with self._lock:
             if not self._is_empty:
                 self._write_variables(session, prefix)

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import collections
 import os
+import time
 from typing import Any, Self
 
 from graphlift.frontend import logs
 from graphlift.frontend.graph.keys import GraphKeys
+from graphlift.training.checkpoints.directory import checkpoints_iterator
 from graphlift.training.estimator.estimator import Estimator
 from graphlift.training.estimator.exporters import Exporter
+from graphlift.training.hosts.servers import idle
 from graphlift.training.monitoring.protocol import checked_hooks
 from graphlift.training.monitoring.recording import CheckpointSaverListener
 from graphlift.training.monitoring.timing import SecondOrStepTimer
@@ -93,7 +96,15 @@ class _Evaluator(CheckpointSaverListener):
         if global_step_value != self._timer.last_triggered_step():
             self._evaluate(global_step_value)
 
-    def _evaluate(self, step: Any) -> None:
+    def follow(self) -> None:
+        """Evaluate the checkpoints that other processes write, up to that of the last step."""
+        time.sleep(self._spec.start_delay_secs)
+        for _ in checkpoints_iterator(self._estimator.model_dir, self._spec.throttle_secs):
+            if self._evaluate(0):
+                return
+
+    def _evaluate(self, step: Any) -> bool:
+        """Evaluate and export the latest checkpoint, and tell whether it is the final one."""
         estimator, spec = self._estimator, self._spec
         self._timer.update_last_triggered_step(step)
         if (checkpoint := estimator.latest_checkpoint()) is None:
@@ -117,6 +128,7 @@ class _Evaluator(CheckpointSaverListener):
             for exporter in spec.exporters
         ]
         self.outcome = metrics, exports
+        return is_final
 
 
 def train_and_evaluate(estimator: Estimator, train_spec: TrainSpec, eval_spec: EvalSpec) -> tuple[Any, Any]:
@@ -128,18 +140,24 @@ def train_and_evaluate(estimator: Estimator, train_spec: TrainSpec, eval_spec: E
     ):
         if not isinstance(value, kind):
             raise TypeError(f"`{name}` must have type `tf.estimator.{kind.__name__}`. Got: {type(value)}")
-    logs.info("Running training and evaluation locally (non-distributed).")
+    config, evaluator = estimator.config, _Evaluator(estimator, eval_spec, train_spec.max_steps)
+    if config.task_type == "ps":
+        idle()
+    if config.task_type == "evaluator":
+        evaluator.follow()
+        return evaluator.outcome
+    if not config.cluster_spec:
+        logs.info("Running training and evaluation locally (non-distributed).")
     logs.info(
         "Start train and evaluate loop. Each checkpoint is evaluated: save_checkpoints_steps %s or "
         "save_checkpoints_secs %s.",
         estimator.config.save_checkpoints_steps,
         estimator.config.save_checkpoints_secs,
     )
-    evaluator = _Evaluator(estimator, eval_spec, train_spec.max_steps)
     estimator.train(
         input_fn=train_spec.input_fn,
         hooks=train_spec.hooks,
         max_steps=train_spec.max_steps,
-        saving_listeners=[evaluator],
+        saving_listeners=[] if "evaluator" in config.cluster_spec.jobs else [evaluator],
     )
     return evaluator.outcome

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import json
 import os
 from collections.abc import Callable
 from typing import Any, Self
@@ -12,6 +11,8 @@ from tensorboard.compat.proto.config_pb2 import ConfigProto
 
 from graphlift.frontend import logs
 from graphlift.frontend.inspection import fn_args
+from graphlift.runtime.hosts import job as own_job
+from graphlift.runtime.hosts.description import TRAINING_JOBS, tf_config
 from graphlift.training.cluster import ClusterSpec
 
 _UNSET: Any = object()
@@ -39,17 +40,6 @@ _SETTINGS: dict[str, tuple[Callable[[Any], Any], str] | None] = {
     "session_creation_timeout_secs": _POSITIVE,
 }
 """What a value other than None must satisfy. The settings without a test are distribution strategies."""
-_TRAINING_JOBS = ("chief", "master", "worker")
-
-
-def _tf_config() -> dict[str, Any]:
-    try:
-        found = json.loads(os.environ.get("TF_CONFIG") or "{}")
-    except ValueError as error:
-        raise ValueError(f"The environment variable TF_CONFIG is not valid JSON: {error}") from None
-    if not isinstance(found, dict):
-        raise ValueError(f"The environment variable TF_CONFIG must hold a JSON object, but has {found!r}")
-    return found
 
 
 class RunConfig:
@@ -82,7 +72,7 @@ class RunConfig:
         settings = {name: None if given[name] is _UNSET else given[name] for name in _SETTINGS}
         if save_checkpoints_steps is _UNSET and save_checkpoints_secs is _UNSET:
             settings["save_checkpoints_secs"] = 600
-        if environment := _tf_config():
+        if environment := tf_config():
             logs.info("TF_CONFIG environment variable: %s", environment)
         if "model_dir" in environment:
             if model_dir is not None and os.fspath(model_dir) != environment["model_dir"]:
@@ -114,8 +104,11 @@ class RunConfig:
 
     def _join_cluster(self, environment: dict[str, Any]) -> None:
         cluster, task = ClusterSpec(environment.get("cluster") or {}), environment.get("task") or {}
+        if not cluster and (launched := own_job.shared()):  # Only the chief's address is known.
+            cluster = ClusterSpec({"worker": [launched.coordinator, *[""] * (launched.size - 1)]})
+            task = {"index": launched.rank}
         kind, index = task.get("type", "worker"), int(task.get("index", 0))
-        order = [*_TRAINING_JOBS, *sorted({*cluster.jobs} - {*_TRAINING_JOBS})]
+        order = [*TRAINING_JOBS, *sorted({*cluster.jobs} - {*TRAINING_JOBS})]
         tasks = [(job, i) for job in order if job in cluster.jobs for i in cluster.task_indices(job)]
         tasks = tasks or [("worker", 0)]
         if (kind, index) not in tasks and not (cluster and kind == "evaluator"):
@@ -126,7 +119,7 @@ class RunConfig:
         self._master = self._evaluation_master = ""
         self._is_chief = self._global_id_in_cluster == 0
         self._num_ps_replicas = sum(job == "ps" for job, _ in tasks)
-        self._num_worker_replicas = sum(job in _TRAINING_JOBS for job, _ in tasks)
+        self._num_worker_replicas = sum(job in TRAINING_JOBS for job, _ in tasks)
 
     def __getattr__(self, name: str) -> Any:
         # Programs also read and set `config._master` and the like, so that is where the values are.

@@ -15,6 +15,7 @@ from graphlift.frontend.graph.graph import Graph
 from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.graph.scopes import get_default_graph
 from graphlift.frontend.optimizers.global_step import create_global_step
+from graphlift.runtime.hosts import job
 from graphlift.runtime.session import Session
 from graphlift.training.checkpoints import loading
 from graphlift.training.checkpoints.directory import latest_checkpoint
@@ -172,6 +173,9 @@ class Estimator:
 
     # Training
 
+    def _replicates(self) -> bool:
+        return self._config.train_distribute is not None
+
     def train(
         self,
         input_fn: Any,
@@ -181,12 +185,10 @@ class Estimator:
         saving_listeners: Sequence[CheckpointSaverListener] | None = None,
     ) -> Self:
         """Train for `steps` more steps, or up to the global step `max_steps`, or until the input ends."""
-        config = self._config
-        if config.num_worker_replicas > 1 or config.num_ps_replicas or not config.is_chief:
-            raise NotImplementedError(
-                f"graphlift trains in one process, but TF_CONFIG makes this the task {config.task_type} "
-                f"{config.task_id} of {config.cluster_spec}. Unset TF_CONFIG."
-            )
+        if self._config.task_type in ("ps", "evaluator"):
+            raise ValueError(f"TF_CONFIG makes this a {self._config.task_type} task, which does not train.")
+        if not self._replicates():
+            job.refuse_separate_copies("This Estimator")
         if steps is not None and max_steps is not None:
             raise ValueError("Can not provide both steps and max_steps.")
         _check_positive("steps", steps)
@@ -194,7 +196,9 @@ class Estimator:
         hooks, listeners = list(checked_hooks(hooks)), list(saving_listeners or ())
         if not all(isinstance(listener, CheckpointSaverListener) for listener in listeners):
             raise TypeError(f"saving_listeners must be a list of CheckpointSaverListener, given: {listeners}")
-        if max_steps is not None and max_steps <= _load_global_step_from_checkpoint_dir(self._model_dir):
+        job.join()
+        saved = lambda: int(_load_global_step_from_checkpoint_dir(self._model_dir))
+        if max_steps is not None and max_steps <= job.from_chief("the saved global step", saved):
             logs.info("Skipping training since max_steps has already saved.")
             return self
         stop = StopAtStepHook(steps, max_steps) if steps or max_steps else None
@@ -210,7 +214,7 @@ class Estimator:
         logs.info("Loss for final step: %s.", loss)
         return self
 
-    # Using the trained model
+    # Using the trained model, which any process may do without the others
 
     def evaluate(
         self,
@@ -221,7 +225,7 @@ class Estimator:
         name: str | None = None,
     ) -> dict[str, Any]:
         """The metrics over `steps` batches or all the input, with `global_step` and the mean `loss`."""
-        with self._new_graph():
+        with job.alone(), self._new_graph():
             spec, input_hooks, prefix = self._build_restored(input_fn, ModeKeys.EVAL, checkpoint_path)
             hooks = [*input_hooks, *checked_hooks(hooks)]
             return self._evaluate(spec, spec.scaffold, hooks, steps, prefix, name)
@@ -262,7 +266,7 @@ class Estimator:
         yield_single_examples: bool = True,
     ) -> Iterator[Any]:
         """The predictions for each example, or for each batch, until the input ends."""
-        with self._new_graph() as graph:
+        with job.alone(), self._new_graph() as graph:
             spec, input_hooks, prefix = self._build_restored(input_fn, ModeKeys.PREDICT, checkpoint_path)
             predictions = results.selected(spec.predictions, predict_keys)
             config = self._config
@@ -270,7 +274,8 @@ class Estimator:
             session = MonitoredSession(creator, [*input_hooks, *checked_hooks(hooks), *spec.prediction_hooks])
         with session:
             while not session.should_stop():
-                with graph.as_default():  # Not across a yield, or the caller's ops would land in this graph.
+                # Not across a yield, or the caller's ops would land in this graph.
+                with job.alone(), graph.as_default():
                     batch = session.run(predictions)
                 yield from results.examples(batch) if yield_single_examples else [batch]
 
@@ -306,12 +311,15 @@ class Estimator:
         """The older form of `export_saved_model`."""
         if serving_input_receiver_fn is None:
             raise ValueError("An input_receiver_fn must be defined.")
+        if not job.writes():
+            logs.info("The export is left to the chief.")
+            return b""
         prefix = checkpoint_path or self.latest_checkpoint()
         if not prefix and self._warm_start_settings:
             prefix = loading.checkpoint_prefix(self._warm_start_settings.ckpt_to_initialize_from)
         if not prefix:
             raise ValueError(f"Couldn't find trained model at {self._model_dir}.")
-        with self._new_graph():
+        with job.alone(), self._new_graph():
             receiver = serving_input_receiver_fn()
             spec = self._call_model_fn(receiver.features, None, ModeKeys.PREDICT, self.config)
             with Session(config=self._config.session_config) as session:

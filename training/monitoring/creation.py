@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import contextlib
+import functools
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -14,6 +15,7 @@ from graphlift.formats import errors
 from graphlift.frontend import logs
 from graphlift.frontend.graph.graph import Graph
 from graphlift.frontend.graph.scopes import get_default_graph
+from graphlift.runtime.hosts import job, meetings
 from graphlift.runtime.session import Session
 from graphlift.training.checkpoints.directory import get_checkpoint_state
 from graphlift.training.monitoring.scaffold import Scaffold
@@ -71,15 +73,24 @@ class SessionManager:
         if prefix:
             saver.restore(session, prefix)
             return True
+        is_joint, find = job.is_joint(self._graph), functools.partial(self._checkpoints, directory, patience)
+        found = job.from_chief("the checkpoint to restore", find) if is_joint else find()
+        if found:
+            saver.restore(session, found[0])
+            saver.recover_last_checkpoints(found[1:])
+            if is_joint:  # The chief is about to write this checkpoint again.
+                meetings.meet("the end of restoring")
+        return bool(found)
+
+    def _checkpoints(self, directory: Any, patience: float) -> list[str]:
+        """The latest, and then all that are kept."""
         end = time.monotonic() + patience
         while (state := get_checkpoint_state(directory)) is None:
             if time.monotonic() >= end:
-                return False
+                return []
             logs.info("Waiting for checkpoint to be available.")
             time.sleep(self._recovery_wait_secs)
-        saver.restore(session, state.model_checkpoint_path)
-        saver.recover_last_checkpoints(state.all_model_checkpoint_paths)
-        return True
+        return [state.model_checkpoint_path, *state.all_model_checkpoint_paths]
 
     def _finish(self, session: Session) -> str | None:
         """Initialize what is local, and say what keeps the model from being ready, if anything does."""

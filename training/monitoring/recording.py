@@ -19,6 +19,7 @@ from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.graph.scopes import get_collection
 from graphlift.frontend.serialization.graph_files import write_graph
 from graphlift.frontend.serialization.meta_graphs import export_meta_graph
+from graphlift.runtime.hosts import job
 from graphlift.training.monitoring.protocol import SessionRunArgs, SessionRunContext, SessionRunValues
 from graphlift.training.monitoring.timing import GlobalStepHook, SecondOrStepTimer
 from graphlift.training.summary_writer import FileWriterCache
@@ -31,6 +32,8 @@ def scalar_summary(values: Mapping[str, Any]) -> Summary:
 
 def record_graph(graph: Any, saver: Any, directory: Any, writer: Any) -> None:
     """Write `graph.pbtxt` into `directory`, and the graph and meta graph to `writer`, if given."""
+    if not job.writes():
+        return
     graph_def = graph.as_graph_def(add_shapes=True)
     if directory:
         write_graph(graph_def, directory, "graph.pbtxt")

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import jax
 import numpy as np
 
 from graphlift.formats import errors
@@ -16,6 +15,7 @@ from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.shapes import Shape
 from graphlift.frontend.ops.basic import identity
+from graphlift.runtime.hosts import job
 from graphlift.training.estimator.sources import Source
 from graphlift.training.estimator.spec import ModeKeys
 from graphlift.training.tpu.config import InputPipelineConfig as Modes
@@ -35,12 +35,9 @@ class Layout:
 
     @classmethod
     def choose(cls, config: TPUConfig, mode: str, shards: int, batch_size: int) -> Layout:
-        hosts, chosen = jax.process_count(), config.per_host_input_for_training
+        hosts, chosen = job.count(), config.per_host_input_for_training
         if mode != ModeKeys.TRAIN:
-            # Hosts that each read all the input would count and predict every example several times.
-            if config.eval_training_input_configuration == Modes.SLICED or (
-                hosts > 1 and chosen != Modes.BROADCAST
-            ):
+            if config.eval_training_input_configuration == Modes.SLICED:
                 chosen = Modes.SLICED
             elif chosen == Modes.PER_SHARD_V1:
                 chosen = Modes.PER_HOST_V1
@@ -52,7 +49,7 @@ class Layout:
                 f"{name} batch size {batch_size} must be divisible by number of replicas {shards}: "
                 f"change {name}_batch_size, or the num_shards of TPUConfig."
             )
-        return cls(shards, batch_size, chosen, hosts, jax.process_index())
+        return cls(shards, batch_size, chosen, hosts, job.index())
 
     @property
     def local(self) -> int:

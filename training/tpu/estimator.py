@@ -151,6 +151,9 @@ class TPUEstimator(Estimator):
         scope.set_use_resource(None)
         return step
 
+    def _replicates(self) -> bool:
+        return ModeKeys.TRAIN in self._tpu_modes
+
     def _layout(self, mode: str) -> Layout | None:
         """None for a mode that does not use the TPU."""
         if mode not in self._tpu_modes:

@@ -5,17 +5,16 @@ from __future__ import annotations
 import contextlib
 import queue
 import threading
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
 import numpy as np
-from jax.experimental import multihost_utils
 
 from graphlift.formats import errors
 from graphlift.lowering.placement import Placed, Placement
+from graphlift.runtime.hosts import meetings
 from graphlift.training.tpu.batches import Batches, Step
 
 MAX_BYTES = 256 << 20
@@ -131,9 +130,8 @@ class Infeed:
         """The number of steps that all hosts have: one that ran more would wait for the others for ever."""
         if self._placement.processes == 1:
             return count
-        own = np.array([count, zlib.crc32(repr(shapes).encode())], np.uint32)
-        counts, marks = multihost_utils.process_allgather(own).T
-        if counts.min() and len(set(marks)) > 1:
+        counts, marks = zip(*meetings.meet("the next input", [count, repr(shapes)]))
+        if min(counts) and len(set(marks)) > 1:
             problem = f"This host's input has the shapes {shapes}, and another's has different ones."
             raise errors.InvalidArgumentError(None, None, problem)
-        return int(counts.min())
+        return min(counts)

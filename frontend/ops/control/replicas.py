@@ -16,6 +16,7 @@ from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.regions import Region
 from graphlift.frontend.graph.scopes import get_default_graph, name_scope
 from graphlift.frontend.graph.shapes import Operand, Shape
+from graphlift.frontend.ops.basic import identity
 from graphlift.frontend.ops.control.basics import with_dependencies
 
 KIND = "replica"
@@ -27,10 +28,10 @@ def _stacked(replicas: int, result: Any) -> Shape:
 
 
 def _needs(op: Operation, item: Tensor | None) -> list[Any]:
-    """The op always has the effects of the results that it was built with."""
+    """The op always computes the results that it was built with, and so has their effects."""
     body = op.attrs["body"]
     if item is None:
-        return [*op.inputs[: len(body.parameters)], *body.results[: op.attrs["returned"]]]
+        return [*op.inputs[: len(body.parameters)], *op.outputs[: op.attrs["returned"]]]
     return [body.results[item.value_index]] if item.op is op else []
 
 
@@ -91,6 +92,8 @@ def replicate(
         raise NotImplementedError("A replicated computation cannot hold another")
     with name_scope(name):
         inputs = [convert_to_tensor(x) for x in inputs]
+        # A constant would be written into the executable, which other processes share.
+        inputs = [identity(x) if x.op.type == "Const" else x for x in inputs]
     region = Region(graph, KIND)
     for x in inputs:
         if x.static.shape == ():

@@ -1,0 +1,1 @@
+"""A job of several processes: joining it, keeping in step, and exchanging arrays."""
