@@ -87,7 +87,7 @@ def enter_step(
     }
     variables = [*executable.written, *executable.read]
     changed = [i for i, v in enumerate(variables) if store.values[v].sharding != placement.whole]
-    shapes = [spec and spec.shape for spec in executable.specs[2]]
+    shapes = [getattr(spec, "shape", None) for spec in executable.specs[2]]
     results = [tensor.name for tensor in executable.outputs]
     found = meetings.meet(
         f"the step '{segment.nodes[0].op.name}' with inputs {shapes} and {len(results)} results "
