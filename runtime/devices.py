@@ -49,6 +49,7 @@ def accelerators() -> list[Any]:
 def list_local_devices(session_config: Any = None) -> list[DeviceAttributes]:
     """The CPU, and the accelerators that sessions use."""
     configure(session_config)
+    limit_gpus()
     found = [DeviceAttributes("/device:CPU:0", "CPU", _CPU_MEMORY_LIMIT)]
     if STAND_INS:
         return found + STAND_INS
@@ -90,8 +91,17 @@ def _start_with(settings: dict[str, Any]) -> None:
             jax.config.update(f"jax_{toolkit}_visible_devices", settings["visible_device_list"])
     if settings.get("device_count") == 0:
         jax.config.update("jax_platforms", "cpu")
-    elif "device_count" in settings and jax.default_backend() == "gpu" and jax.process_count() == 1:
-        placement.use_devices(placement.devices()[: settings["device_count"]])
+
+
+def limit_gpus() -> None:
+    """Apply the `device_count` that `configure` took. This starts JAX, so it comes after joining a job."""
+    if (count := _IN_FORCE.get("device_count")) and jax.default_backend() == "gpu":
+        if jax.process_count() == 1:
+            placement.use_devices(placement.devices()[:count])
+        elif count < jax.local_device_count():
+            logs.warning(
+                "device_count has no effect in a job of several processes. Set CUDA_VISIBLE_DEVICES."
+            )
 
 
 def configure(config: Any) -> None:

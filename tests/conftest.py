@@ -7,6 +7,7 @@ import pytest
 
 from graphlift.frontend.graph.graph import Graph
 from graphlift.lowering import placement
+from graphlift.lowering.targets import hardware
 
 # A shell starts a background job with SIGINT ignored, and the tests of Ctrl-C need it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -40,3 +41,10 @@ def graph():
     """Each test builds in a graph of its own."""
     with Graph().as_default() as fresh:
         yield fresh
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and jax.default_backend() != "gpu":
+        pytest.skip("needs a GPU")
+    if item.get_closest_marker("libtpu") and not hardware.has_libtpu():
+        pytest.skip("needs the TPU compiler, from the extra graphlift[tpu]")

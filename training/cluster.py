@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-import jax
 from tensorboard.compat.proto.cluster_pb2 import ClusterDef
 
 from graphlift.frontend import logs
+from graphlift.runtime.devices import list_local_devices
 
 
 class ClusterSpec:
@@ -115,4 +115,4 @@ class TPUClusterResolver:
 
     def num_accelerators(self, task_type: Any = None, task_id: Any = None, config_proto: Any = None) -> Any:
         """How many TPU cores JAX has here."""
-        return {"TPU": sum(device.platform == "tpu" for device in jax.local_devices())}
+        return {"TPU": sum(device.device_type == "TPU" for device in list_local_devices())}

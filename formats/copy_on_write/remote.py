@@ -16,7 +16,7 @@ class ShadowedRemote(AbstractFileSystem):
     def __init__(self, real: AbstractFileSystem, scratch: str) -> None:
         super().__init__()
         self._real, self._scratch = real, scratch
-        self._strip_protocol = real._strip_protocol  # type: ignore[method-assign]
+        self._strip_protocol = real._strip_protocol
         self._own: dict[str, str | None] = {}
         """The local file of each path that has been written; None for a directory that has been made."""
         self._deleted: set[str] = set()

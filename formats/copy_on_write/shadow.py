@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 _MARK = "/./"
 _DEVICES = ("/dev", "/proc", "/sys")
+_RAM_DISK = "/dev/shm"
 _MOST_LINKS = 40
 
 
@@ -55,7 +56,8 @@ class Shadow:
 
     def is_private(self, actual: str) -> bool:
         """Whether writing to this absolute path changes none of the user's files."""
-        return any(_is_under(actual, folder) for folder in (self._scratch, *_DEVICES))
+        is_device = any(_is_under(actual, folder) for folder in _DEVICES) and not _is_under(actual, _RAM_DISK)
+        return is_device or _is_under(actual, self._scratch)
 
     def getcwd(self) -> str:
         actual = posix.getcwd()
@@ -74,10 +76,11 @@ class Shadow:
         while pending:
             name = pending.pop()
             if name == "..":
+                posix.stat(f"{trail[-1].actual}/.")  # Only a directory that is there has a parent.
                 trail = trail[:-1] or trail
             elif name not in ("", "."):
                 seen = f"{trail[-1].seen}/{name}"
-                if seen in _DEVICES:
+                if seen in _DEVICES and "/".join([seen, *pending[-1:]]) != _RAM_DISK:
                     return _Place(seen, "/".join([seen, *pending[::-1]]))
                 actual = seen if seen == self._scratch else self._original(f"{trail[-1].actual}/{name}")
                 if (follow or any(pending)) and (target := _link_target(actual)):

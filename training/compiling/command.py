@@ -15,6 +15,11 @@ from graphlift.tpu_configs.targets import find_target
 from graphlift.training.compiling.job import VARIABLE, Job
 from graphlift.training.compiling.report import Report
 
+_LEFT_OUT = (
+    *("GRAPHLIFT_DEVICE", "GRAPHLIFT_INTERPRET"),
+    # One process has all the devices, and must not wait for others.
+    *("TF_CONFIG", "GRAPHLIFT_COORDINATOR", "GRAPHLIFT_PROCESSES", "GRAPHLIFT_PROCESS_INDEX"),
+)
 _NO_STEP = (
     "The program ended without a run that computes gradients and changes variables by them, so it has no "
     "training step to compile. It may have found a finished checkpoint. For inference, compile an export."
@@ -41,13 +46,13 @@ def compile_program(
         job = Job(target, own_file, estimate, allow_programs, os.path.realpath(scratch))
         os.mkdir(temporary := os.path.join(job.scratch, "tmp"))
         environment = {
-            **os.environ,
+            **{name: value for name, value in os.environ.items() if name not in _LEFT_OUT},
             **compilers.OFFLINE,
             VARIABLE: json.dumps(job),
             "JAX_NUM_CPU_DEVICES": str(devices),
             "TMPDIR": temporary,
             "PYTHONDONTWRITEBYTECODE": "1",
-            **dict.fromkeys(("GRAPHLIFT_CACHE_DIR", "GRAPHLIFT_DEVICE", "GRAPHLIFT_INTERPRET"), ""),
+            "GRAPHLIFT_CACHE_DIR": "",
         }
         # What the program prints goes with the errors, so that the report alone is the output.
         status = subprocess.call([sys.executable, *program], env=environment, stdout=2)

@@ -22,9 +22,9 @@ from graphlift.training.saved_model.artefacts import SAVED_MODEL, read_artefact
 _SHAPE = re.compile(r"[\[(]?\s*(\d+\s*(,\s*|(?=[\])]|$)))*[\])]?")
 
 
-def _shapes(inputs: Mapping[str, Any], batch: int | None, given: Sequence[str]) -> dict[str, list[int]]:
+def input_shapes(inputs: Mapping[str, Any], batch: int | None, given: Sequence[str]) -> dict[str, list[int]]:
     """The shape of each input, from texts like `x=8,28,28` and a size for unknown first axes."""
-    shapes = {}
+    shapes: dict[str, list[Any]] = {}
     for key, _, sizes in (text.partition("=") for text in given):
         if key not in inputs:
             raise ValueError(f"The signature has no input '{key}'. It has: {', '.join(inputs)}")
@@ -60,7 +60,7 @@ def run_signature(job: Job, path: str, name: str, batch: int | None, given: Sequ
     if name not in runner.ends:
         raise ValueError(f"There is no signature '{name}'. Choose with --signature: {', '.join(runner.ends)}")
     inputs, random, values = runner.ends[name][0], np.random.default_rng(0), {}
-    for key, shape in _shapes(inputs, batch, given).items():
+    for key, shape in input_shapes(inputs, batch, given).items():
         values[key] = sample(random, inputs[key], 1, shape)
     watch_for(job, lambda _: True)
     runner.run(name, values)

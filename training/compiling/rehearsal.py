@@ -26,9 +26,9 @@ from graphlift.lowering.targets.limits import nested, refuse_for_tpu
 from graphlift.lowering.tracing import tensorflow_numerics
 from graphlift.lowering.values import Values
 from graphlift.runtime.plan import Plan
-from graphlift.runtime.steps import DeviceStep, HostStep
+from graphlift.runtime.steps import DeviceStep
 
-_GRADIENT_SCOPE = re.compile(r"_grad(_\d+)?/")
+_GRADIENT_SCOPE = re.compile(r"(_grad|\bgradients)(_\d+)?/")
 """TensorFlow and graphlift both build an op's gradient in such a scope, so imported graphs have it too."""
 
 
@@ -72,9 +72,9 @@ class Rehearsal:
         self.compiled: list[Compiled] = []
         self.on_host: list[Node] = []
         self.ran_gradients = False
-        """Whether a segment with gradients had to run, for a host op or a shape that depends on it."""
-        self._waiting: dict[Tensor, HostStep | DeviceStep] = {}
-        """The step that would compute each tensor which has no value, or only a shape."""
+        """Whether gradients were really computed, for a host op or a shape that depends on them."""
+        self._waiting: dict[Tensor, Segment] = {}
+        """The segment that would compute each tensor which has no value, or only a shape."""
         values.random_keys = plan.next_keys()
         block = plan.program.block
         segments = plan.cutter.cut(block.nodes, block.results, {})
@@ -102,25 +102,33 @@ class Rehearsal:
                 self._compile(DeviceStep(self.plan, segment))
                 continue
             self.on_host += segment.nodes
-            step = HostStep(self.plan, segment)
-            if self.compiled:
-                self._waiting.update(dict.fromkeys(segment.outputs, step))
-            else:  # It may be there for its effect, such as filling a queue.
-                self._run(step)
+            self._waiting.update(dict.fromkeys(segment.outputs, segment))
+            if not self.compiled:  # It may be there for its effect, such as filling a queue.
+                self._run(segment, segment.nodes)
 
     def _compute(self, slots: Iterable[Any]) -> None:
-        for slot in slots:
-            if slot in self._waiting:
-                self._run(self._waiting[slot])
+        """Give tensors their real values."""
+        missing = [slot for slot in slots if slot in self._waiting]
+        while missing:
+            segment, wanted = self._waiting[missing[0]], set(missing)
+            self._run(segment, [node for node in segment.nodes if not wanted.isdisjoint(node.outputs)])
+            missing = [slot for slot in missing if slot in self._waiting]
 
-    def _run(self, step: HostStep | DeviceStep) -> None:
-        segment = step.segment
-        self._compute([*segment.inputs, *segment.keys])
-        self.ran_gradients |= isinstance(step, DeviceStep) and _has_gradient(segment.nodes)
-        values = Values(self._values)  # A step drops what it thinks is no longer needed.
+    def _run(self, segment: Segment, roots: Iterable[Node]) -> None:
+        """Run some nodes of a segment, with those that they wait for."""
+        needed = set(roots)
+        for node in reversed(segment.order):
+            if node in needed:
+                needed.update(node.after)
+        nodes = [node for node in segment.order if node in needed]
+        made = {tensor for node in nodes for tensor in node.outputs}
+        self._compute(tensor for node in nodes for tensor in node.uses if tensor not in made)
+        self.ran_gradients |= _has_gradient(nodes)
+        values, results = Values(self._values), [tensor for tensor in segment.outputs if tensor in made]
         values.random_keys = self._values.random_keys
-        step.run(values)
-        for tensor in segment.outputs:
+        for step in self.plan.steps(nodes, results, dict.fromkeys(nodes, segment.place)):
+            step.run(values)
+        for tensor in results:
             self._values[tensor] = values[tensor]
             self._waiting.pop(tensor, None)
 
@@ -150,7 +158,7 @@ class Rehearsal:
         if traced is None:
             return
         values.update(zip(executable.outputs, map(_stand_in, traced.out_info[1])))
-        self._waiting.update(dict.fromkeys(executable.outputs, step))
+        self._waiting.update(dict.fromkeys(executable.outputs, segment))
         with tensorflow_numerics(options):
             needs = compilers.needs(traced, there.devices[0].platform)
         others = (x for v, x in stored.items() if v not in variables and isinstance(x, jax.Array))

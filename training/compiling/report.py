@@ -97,7 +97,7 @@ def describe(report: Report) -> list[str]:
     }
     lines = [f"{label:<15}{text}" for label, text in rows.items()]
     if report["ran_gradients_on_cpu"]:
-        lines.append("Gradients were computed on this CPU, as a host op or a shape depends on their segment.")
+        lines.append("Gradients were computed on this CPU, as a host op or a shape depends on them.")
     lines += (refusal or "").splitlines()[:_MOST_LINES]
     verdict = "it fits." if report["fits"] else "it does not fit."
     return [*lines, f"By this estimate {verdict}" if is_estimate else verdict.capitalize()]
