@@ -112,7 +112,8 @@ def _unsorted(kind: str, reduce: Callable[..., Array]) -> None:
         rows, ids = xp.reshape(data, (length, *data.shape[ids.ndim :])), xp.reshape(ids, length)
         if not options.gather_zeros:  # The gradient of such a gather has its ids, and they are dropped.
             _check_all(xp, check, ids < count, "segment_ids[{}] = {} is out of range [0, {})", ids, count)
-        return reduce(xp, rows, ids, count)
+        # JAX's gradient would gather from an empty array.
+        return reduce(xp, rows, ids, 1)[:0] if count == 0 else reduce(xp, rows, ids, count)
 
 
 def _sorted(kind: str, reduce: Callable[..., Array]) -> None:
