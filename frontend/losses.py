@@ -40,6 +40,8 @@ class Reduction:
 
 
 _LOSSES, _USUAL = GraphKeys.LOSSES, Reduction.SUM_BY_NONZERO_WEIGHTS
+LAST_REDUCTION = object()
+"""The key under which a graph keeps the reduction of its latest loss, by which replicas join theirs."""
 _DIVISORS = {
     Reduction.MEAN: reduce_sum,
     Reduction.SUM_OVER_BATCH_SIZE: lambda weights: to_float(size(weights)),
@@ -95,6 +97,7 @@ def compute_weighted_loss(
         if reduction in _DIVISORS:
             loss = math.div_no_nan(loss, _DIVISORS[reduction](weights), "value")
         loss = cast(loss, losses.dtype)
+    loss.graph.attachments[LAST_REDUCTION] = reduction
     add_loss(loss, loss_collection)
     return loss
 

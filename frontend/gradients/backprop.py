@@ -183,5 +183,7 @@ def gradients(
         ys = [y.graph.reach(y) for y in ys]
         seeds = [_seed(y, given, i) for i, (y, given) in enumerate(zip(ys, grad_ys))]
         stops = [] if stop_gradients is None else [_source(x) for x in _as_list(stop_gradients)]
+        if ys and (replica := ys[0].graph.scopes.replica):
+            stops += replica.borrowed(ys)
         found = backpropagate(ys, seeds, xs, stops, colocate_gradients_with_ops)
         return [zero_gradient(x) if g is None and zeros_for_missing else g for x, g in zip(xs, found)]

@@ -27,6 +27,10 @@ class _Scopes(threading.local):
 
     name = ""
     region: Region | None = None
+    step: Region | None = None
+    """The region that holds a whole model, as a shard's step does."""
+    replica: Any = None
+    """Under a distribution strategy, what shares variables and merges updates among the replicas."""
     control_inputs: tuple[Operation, ...] = ()
     devices: tuple[Any, ...] = ()
     colocation: tuple[Operation, ...] = ()

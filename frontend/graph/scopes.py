@@ -89,6 +89,12 @@ def init_scope() -> Iterator[None]:
         yield
 
 
+def model_scope() -> AbstractContextManager[None]:
+    """As `init_scope`, but within a shard's step if one is being built, which then computes it anew."""
+    graph = get_default_graph()
+    return graph.building(graph.scopes.step)
+
+
 def device(device_name_or_function: Any) -> AbstractContextManager[None]:
     """Record a placement on the ops built in the block. It is a hint, and does not change results."""
     return get_default_graph().device(device_name_or_function)

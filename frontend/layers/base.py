@@ -13,7 +13,7 @@ from graphlift.frontend import dtypes, nest
 from graphlift.frontend.graph.convert import convert_to_tensor, is_tensor
 from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.graph.nodes import Tensor
-from graphlift.frontend.graph.scopes import add_to_collection, get_default_graph, init_scope, name_scope
+from graphlift.frontend.graph.scopes import add_to_collection, get_default_graph, model_scope, name_scope
 from graphlift.frontend.ops.array.shaping import shape as shape_of
 from graphlift.frontend.ops.basic import cast
 from graphlift.frontend.tensor_shape import TensorShape
@@ -170,7 +170,7 @@ class Layer:
             self._own[part] = trainable and (getattr(part, "trainable", False) or not self.trainable)
             if regularizer and len(known) > count:
                 with (
-                    init_scope(),
+                    model_scope(),
                     name_scope(self._scope.original_name_scope),
                     name_scope(f"{name}/Regularizer"),
                 ):

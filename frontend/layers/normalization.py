@@ -24,6 +24,7 @@ from graphlift.frontend.ops.state import assign, assign_sub
 from graphlift.frontend.tensor_shape import TensorShape
 from graphlift.frontend.variables.initializers import Ones
 from graphlift.frontend.variables.scope import arguments
+from graphlift.frontend.variables.variable import VariableAggregation
 
 _ONES = Ones()
 
@@ -132,7 +133,14 @@ class BatchNormalization(Layer):
         self._set_scope()
         partitioner, self._scope.partitioner = self._scope.partitioner, None
         try:
-            return self.add_weight(name, self._sizes, self._real, initializer, trainable=False)
+            return self.add_weight(
+                name,
+                self._sizes,
+                self._real,
+                initializer,
+                trainable=False,
+                aggregation=VariableAggregation.MEAN,
+            )
         finally:
             self._scope.partitioner = partitioner
 

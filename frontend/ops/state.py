@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +13,7 @@ from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.builder import define
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.operators import Operators
+from graphlift.frontend.graph.scopes import get_default_graph
 from graphlift.frontend.graph.shapes import Operand, Shape, same_shape, scalar_shape
 from graphlift.frontend.ops.basic import pass_gradients
 
@@ -125,6 +127,24 @@ def _mutable(ref: Any) -> Any:
     return ref
 
 
+def _mirrored(update: Callable[..., Any]) -> Callable[..., Any]:
+    """Under a distribution strategy, the replicas make one update together."""
+
+    @functools.wraps(update)
+    def function(ref: Any, value: TensorLike, *args: Any, **kwargs: Any) -> Any:
+        if replica := get_default_graph().scopes.replica:
+            return replica.update(lambda merged: update(ref, merged, *args, **kwargs), ref, value)
+        return update(ref, value, *args, **kwargs)
+
+    return function
+
+
+def _refuse_replicas(op_type: str) -> None:
+    replica = get_default_graph().scopes.replica
+    if replica and replica.num_replicas_in_sync > 1:
+        raise NotImplementedError(f"The replicas of a distribution strategy cannot merge a {op_type}.")
+
+
 def variable_op(
     shape: Any,
     dtype: Any,
@@ -151,6 +171,7 @@ def is_variable_initialized(variable: Any, name: str | None = None) -> Tensor:
     return (VarIsInitializedOp if is_resource(variable) else IsVariableInitialized)(variable, name=name)
 
 
+@_mirrored
 def assign(
     ref: Any,
     value: TensorLike,
@@ -169,11 +190,13 @@ def assign(
     )
 
 
+@_mirrored
 def assign_add(ref: Any, value: TensorLike, use_locking: bool | None = None, name: str | None = None) -> Any:
     """Add to a variable."""
     return _after(ref, AssignAdd(_mutable(ref), value, use_locking=use_locking, name=name))
 
 
+@_mirrored
 def assign_sub(ref: Any, value: TensorLike, use_locking: bool | None = None, name: str | None = None) -> Any:
     """Subtract from a variable."""
     return _after(ref, AssignSub(_mutable(ref), value, use_locking=use_locking, name=name))
@@ -181,6 +204,7 @@ def assign_sub(ref: Any, value: TensorLike, use_locking: bool | None = None, nam
 
 def count_up_to(ref: Any, limit: int, name: str | None = None) -> Tensor:
     """Add 1 to a scalar variable and give its old value; an OutOfRangeError once that reaches `limit`."""
+    _refuse_replicas("CountUpTo")
     return (ResourceCountUpTo if is_resource(ref) else CountUpTo)(ref, limit=limit, name=name)
 
 
@@ -194,6 +218,7 @@ def _scatter(op_type: str, doc: str) -> Callable[..., Any]:
     def function(
         ref: Any, indices: TensorLike, updates: TensorLike, use_locking: bool = False, name: str | None = None
     ) -> Any:
+        _refuse_replicas(op_type)
         return _after(ref, build(_mutable(ref), indices, updates, use_locking=use_locking, name=name))
 
     function.__name__, function.__doc__ = op_type, doc

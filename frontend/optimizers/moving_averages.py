@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Iterable
 from typing import Any
@@ -18,7 +19,7 @@ from graphlift.frontend.ops.state import assign_add, assign_sub
 from graphlift.frontend.optimizers import slots
 from graphlift.frontend.variables.initializers import Zeros
 from graphlift.frontend.variables.scope import get_variable, get_variable_scope, variable_scope
-from graphlift.frontend.variables.variable import Variable
+from graphlift.frontend.variables.variable import Variable, VariableAggregation
 
 
 def _zeros(name: str, shape: Any, like: Any, collections: Any = None) -> Variable:
@@ -51,6 +52,11 @@ def assign_moving_average(
 
     With `zero_debias`, it is instead set to an average of the values alone, in which its start has no weight.
     """
+    if replica := scopes.get_default_graph().scopes.replica:
+        move = functools.partial(
+            assign_moving_average, variable, decay=decay, zero_debias=zero_debias, name=name
+        )
+        return replica.update(move, variable, value, VariableAggregation.MEAN)
     with scopes.name_scope(name, "AssignMovingAvg", [variable, value, decay]) as scope:
         rate = cast(convert_to_tensor(1.0 - decay, name="decay"), variable.dtype.base_dtype)
         with scopes.colocate_with(variable):

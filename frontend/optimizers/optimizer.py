@@ -107,6 +107,8 @@ class Optimizer:
             )
         only_used = callable(loss) and var_list is None
         loss = self._call_if_callable(loss)
+        if replica := scopes.get_default_graph().scopes.replica:
+            loss = replica.scaled_loss(loss)
         self._assert_valid_dtypes([loss] if grad_loss is None else [loss, grad_loss])
         if var_list is None:
             keys = GraphKeys.TRAINABLE_VARIABLES, GraphKeys.TRAINABLE_RESOURCE_VARIABLES
@@ -132,6 +134,10 @@ class Optimizer:
         given = [(_as_gradient(gradient), var) for gradient, var in grads_and_vars]
         if not given:
             raise ValueError("No variables provided.")
+        if replica := scopes.get_default_graph().scopes.replica:
+            return replica.apply_summed(
+                lambda sums: Optimizer.apply_gradients(self, sums, global_step, name), given
+            )
         pairs = [(gradient, var) for gradient, var in given if gradient is not None]
         if not pairs:
             raise ValueError(f"No gradients provided for any variable: {[str(var) for _, var in given]}.")

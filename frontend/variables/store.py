@@ -12,7 +12,13 @@ from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import DType
 from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.keys import GraphKeys
-from graphlift.frontend.graph.scopes import add_to_collection, get_default_graph, init_scope, name_scope
+from graphlift.frontend.graph.scopes import (
+    add_to_collection,
+    get_default_graph,
+    init_scope,
+    model_scope,
+    name_scope,
+)
 from graphlift.frontend.tensor_shape import TensorShape
 from graphlift.frontend.variables.initializers import GlorotUniform, PartitionInfo, Zeros
 from graphlift.frontend.variables.partitioned import PartitionedVariable, checked_partitions, part_bounds
@@ -196,7 +202,7 @@ class VariableStore:
     def _make(self, name: str, value: Any, dtype: DType | None, regularizer: Any, **options: Any) -> Any:
         variable = self._vars[name] = Variable(value, name=name, dtype=dtype, **options)  # type: ignore[abstract]
         if regularizer:
-            with init_scope(), name_scope(f"{name}/Regularizer/"):
+            with model_scope(), name_scope(f"{name}/Regularizer/"):
                 loss = regularizer(variable)
             if loss is not None:
                 add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)

@@ -18,7 +18,7 @@ from graphlift.frontend.graph.graph import Graph
 from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.operators import Operators
-from graphlift.frontend.graph.scopes import graph_of, name_scope
+from graphlift.frontend.graph.scopes import get_default_graph, graph_of, name_scope
 from graphlift.frontend.ops import state
 from graphlift.frontend.ops.array.gathering import gather, gather_nd
 from graphlift.frontend.ops.basic import identity
@@ -27,13 +27,13 @@ from graphlift.frontend.tensor_shape import TensorShape
 
 
 class VariableSynchronization(enum.Enum):
-    """When replicas of a variable are brought together. On one device it only decides `trainable`."""
+    """When replicas of a variable are brought together. Here that is always at once."""
 
     AUTO, NONE, ON_WRITE, ON_READ = range(4)
 
 
 class VariableAggregation(enum.Enum):
-    """How replicas' updates are combined. On one device it has no effect."""
+    """How the updates of a distribution strategy's replicas are combined."""
 
     NONE, SUM, MEAN, ONLY_FIRST_REPLICA = range(4)
 
@@ -90,6 +90,9 @@ class Variable(Operators, abc.ABC):
             asked = [kwargs.get("use_resource", args[11] if len(args) > 11 else None)]
             asked += [default() for default in reversed(DEFAULT_USES_RESOURCE)]
             cls = ResourceVariable if next((x for x in asked if x is not None), False) else RefVariable
+        if replica := get_default_graph().scopes.replica:
+            name = kwargs.get("name", args[5] if len(args) > 5 else None)
+            return replica.variable(name, object.__new__(ResourceVariable if cls is RefVariable else cls))
         return object.__new__(cls)
 
     def __init__(
@@ -110,6 +113,8 @@ class Variable(Operators, abc.ABC):
         aggregation: VariableAggregation | None = VariableAggregation.NONE,
         shape: Any = None,
     ) -> None:
+        if "initializer" in vars(self):  # Another replica has made it.
+            return
         if constraint is not None and not callable(constraint):
             raise ValueError("The `constraint` argument must be a callable.")
         self.constraint = constraint
@@ -136,6 +141,7 @@ class Variable(Operators, abc.ABC):
                 value = convert_to_tensor(
                     initial_value() if called else initial_value, dtype, "initial_value"
                 )
+            value = _lifted(value, {})
             if value.op.region is not None:
                 raise ValueError(
                     f"Initializer for variable {scope} is from inside a control-flow construct, "
@@ -365,6 +371,19 @@ class ResourceVariable(Variable):
 
     def _as_graph_element(self) -> Tensor:
         return self._snapshot
+
+
+def _lifted(value: Tensor, copies: dict[Operation, Operation]) -> Tensor:
+    """A tensor of a shard's step, built again at the top level unless it follows from the step's input."""
+    op, graph = value.op, value.graph
+    if op.region is None or op.region is not graph.scopes.step or op.type == "Parameter" or op.regions:
+        return value
+    if op not in copies:
+        inputs = [_lifted(x, copies) for x in op.inputs]
+        if op.definition.writes or any(x.op.region is not None for x in inputs):
+            return value
+        copies[op] = graph.add(op.definition, inputs, op.attrs, graph.unique_name(op.type))
+    return copies[op].outputs[value.value_index]
 
 
 def _guarded(value: Tensor) -> Tensor:

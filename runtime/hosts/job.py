@@ -78,7 +78,7 @@ def alone() -> Iterator[None]:
 
 def is_joint(graph: Graph) -> bool:
     """Whether all the processes run this graph together."""
-    return bool(shared()) and any(op.type == "Replicate" for op in graph.get_operations())
+    return bool(shared()) and any(op.type in ("Replicate", "ProcessSum") for op in graph.get_operations())
 
 
 def from_chief(purpose: str, find: Callable[[], Any]) -> Any:

@@ -45,7 +45,7 @@ def joint_placement(block: Block) -> Placement | None:
         if node.op.type == "Replicate":
             job.join()
             return Placement.for_replicas(node.attrs["replicas"])
-    if _trains(block):
+    if _trains(block) and all(node.op.type != "ProcessSum" for node in block.nodes):
         job.refuse_separate_copies("This training step")
     return None
 

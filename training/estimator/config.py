@@ -14,10 +14,12 @@ from graphlift.frontend.inspection import fn_args
 from graphlift.runtime.hosts import job as own_job
 from graphlift.runtime.hosts.description import TRAINING_JOBS, tf_config
 from graphlift.training.cluster import ClusterSpec
+from graphlift.training.distribute.strategies import Strategy
 
 _UNSET: Any = object()
 _NOT_NEGATIVE = (lambda value: value >= 0, "should be >= 0")
 _POSITIVE = (lambda value: value > 0, "should be > 0")
+_STRATEGY = (lambda value: isinstance(value, Strategy), "must be a tf.distribute.Strategy")
 _SETTINGS: dict[str, tuple[Callable[[Any], Any], str] | None] = {
     "model_dir": (bool, "should be non-empty"),
     "tf_random_seed": (lambda value: isinstance(value, int), "must be integer."),
@@ -28,18 +30,18 @@ _SETTINGS: dict[str, tuple[Callable[[Any], Any], str] | None] = {
     "keep_checkpoint_max": _NOT_NEGATIVE,
     "keep_checkpoint_every_n_hours": _POSITIVE,
     "log_step_count_steps": _POSITIVE,
-    "train_distribute": None,
+    "train_distribute": _STRATEGY,
     "device_fn": (
         lambda value: callable(value) and fn_args(value) == ("op",),
         'must be callable with exactly one argument "op".',
     ),
     "protocol": (lambda value: value in ("grpc", "grpc+verbs"), "should be grpc or grpc+verbs"),
-    "eval_distribute": None,
+    "eval_distribute": _STRATEGY,
     "experimental_distribute": None,
     "experimental_max_worker_delay_secs": _NOT_NEGATIVE,
     "session_creation_timeout_secs": _POSITIVE,
 }
-"""What a value other than None must satisfy. The settings without a test are distribution strategies."""
+"""What a value other than None must satisfy. A setting without a test is not supported."""
 
 
 class RunConfig:
@@ -96,7 +98,7 @@ class RunConfig:
             if value is not None:
                 if (test := _SETTINGS[name]) is None:
                     raise NotImplementedError(
-                        f"graphlift has no distribution strategies: {name} must be None."
+                        f"{name} must be None: use train_distribute and eval_distribute."
                     )
                 if not test[0](value):
                     raise ValueError(f"{name} {test[1]}")

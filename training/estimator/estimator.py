@@ -28,6 +28,7 @@ from graphlift.training.estimator.arguments import (
     verify_model_fn_args,
 )
 from graphlift.training.estimator.config import RunConfig
+from graphlift.training.estimator.mirrored import build_mirrored, with_input_context
 from graphlift.training.estimator.sessions import training_session
 from graphlift.training.estimator.sources import Source
 from graphlift.training.estimator.spec import EstimatorSpec, ModeKeys
@@ -150,8 +151,20 @@ class Estimator:
         self, input_fn: Any, mode: str, stop: StopAtStepHook | None = None
     ) -> tuple[EstimatorSpec, list[SessionRunHook]]:
         """The model over its input, and the hooks that start the input. `stop` will end the training."""
+
+        def model(features: Any, labels: Any) -> EstimatorSpec:
+            return self._call_model_fn(features, labels, mode, self.config)
+
+        strategies = {
+            ModeKeys.TRAIN: self._config.train_distribute,
+            ModeKeys.EVAL: self._config.eval_distribute,
+        }
+        if strategy := strategies.get(mode):
+            mirror = strategy.mirror()
+            dataset = self._call_input_fn(with_input_context(input_fn, mirror), mode)
+            return build_mirrored(mirror, dataset, model, mode)
         source = Source(self._call_input_fn(input_fn, mode), mode)
-        return self._call_model_fn(*source.take(), mode, self.config), source.hooks
+        return model(*source.take()), source.hooks
 
     def _warm_start(self) -> None:
         if self._warm_start_settings:

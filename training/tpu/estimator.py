@@ -102,6 +102,8 @@ class TPUEstimator(Estimator):
             raise ValueError("`config` must be provided with type `tpu_config.RunConfig`")
         if params is not None and any(key in params for key in _RESERVED):
             raise ValueError(f"{_RESERVED} are reserved keys but existed in params {params}.")
+        if use_tpu and (config.train_distribute or config.eval_distribute):
+            raise ValueError("With use_tpu the shards are the replicas: drop the distribution strategy.")
         if embedding_config_spec is not None:
             raise NotImplementedError(
                 "graphlift has no TPU embedding engine: use ordinary embedding columns."

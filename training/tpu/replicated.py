@@ -11,7 +11,7 @@ from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.graph.nodes import Tensor
-from graphlift.frontend.graph.scopes import get_collection_ref
+from graphlift.frontend.graph.scopes import get_collection_ref, get_default_graph
 from graphlift.frontend.ops.array.gathering import gather
 from graphlift.frontend.ops.array.joining import concat
 from graphlift.frontend.ops.array.shaping import reshape, shape, size
@@ -60,7 +60,9 @@ class ReplicatedModel:
         self._layout, self._ports = self.batches.layout, Ports(self.batches)
 
     def _call_model(self, inputs: Any, position: Any) -> TPUEstimatorSpec:
-        spec = _as_tpu_spec(self.model(*self.batches.pack([gather(x, position) for x in inputs])))
+        scopes = get_default_graph().scopes
+        with scopes.changed(step=scopes.region):
+            spec = _as_tpu_spec(self.model(*self.batches.pack([gather(x, position) for x in inputs])))
         checked = EstimatorSpec(self.mode, spec.predictions, spec.loss, spec.train_op)
         self._spec = spec._replace(loss=checked.loss)
         return self._spec
@@ -89,7 +91,7 @@ class ReplicatedModel:
 
         def steps(*inputs: Tensor) -> Any:
             loop = StepLoop(ports.count, size(ports.room))
-            with ports.count.graph.building(loop.body):
+            with get_default_graph().building(loop.body):
                 spec = self._call_model(inputs, ports.first + loop.turn)
                 loss = convert_to_tensor(spec.loss)
                 sent.extend(map(convert_to_tensor, nest.flatten(spec.host_call[1]) if spec.host_call else ()))

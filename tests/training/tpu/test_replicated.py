@@ -113,6 +113,28 @@ def test_input_that_ends_within_a_loop_is_used_up_and_hooks_see_the_first_shard(
     assert_same(watcher.seen[-1]["y"], ROWS[32:34] @ expected(4)[0], 1e-5)
 
 
+def test_initial_tensors_leave_the_loop_and_penalties_stay_in_it(tmp_path):
+    def model_fn(features, mode, params):
+        plain = tf.Variable(tf.random_uniform([], 4, 4), name="plain")
+        tf.get_variable("penalized", initializer=plain.initialized_value() + 4, regularizer=tf.nn.l2_loss)
+        tf.layers.dense(
+            features["x"],
+            1,
+            None,
+            True,
+            bias_initializer=tf.ones_initializer(),
+            bias_regularizer=tf.nn.l2_loss,
+        )
+        loss = tf.losses.get_regularization_loss()
+        optimizer = tpu.CrossShardOptimizer(tf.train.GradientDescentOptimizer(0.5))
+        return tf.estimator.EstimatorSpec(
+            mode, loss=loss, train_op=optimizer.minimize(loss, tf.train.get_global_step())
+        )
+
+    trained = estimator(tmp_path, model_fn).train(rows, steps=3)
+    assert [trained.get_variable_value(x) for x in ("plain", "penalized", "dense/bias")] == [4, 1, 0.125]
+
+
 def test_an_error_of_the_input_reaches_the_caller_and_leaves_no_thread(tmp_path):
     def generate():
         yield {"x": ROWS[:8]}

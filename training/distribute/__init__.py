@@ -1,0 +1,1 @@
+"""Distribution strategies: an Estimator's model, built once for each device."""
