@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 
 from graphlift.frontend.graph.nodes import Operation, Tensor
@@ -53,6 +55,35 @@ class Outcome(NamedTuple):
     checks: list[PendingCheck]
 
 
+@functools.partial(jax.custom_jvp, nondiff_argnums=[0])
+def _not_for_jax(name: str, x: Array) -> Array:
+    return x
+
+
+@_not_for_jax.defjvp
+def _refuse_derivative(name: str, *_: Any) -> Any:
+    raise NotImplementedError(
+        f"'{name}' has a custom gradient, which JAX cannot use. Fetch tf.gradients instead."
+    )
+
+
+class _DifferentiableTrace(Trace):
+    """Keeps the caller's JAX from passing a derivative where `tf.gradients` passes none, or another one."""
+
+    def evaluate(self, node: Node, values: Values) -> None:
+        super().evaluate(node, values)
+        is_custom = not node.op.annotations.keys().isdisjoint(("_custom_gradient", "_gradient_op_type"))
+        if is_custom or node.definition.gradient is None:
+            guard = functools.partial(_not_for_jax, node.op.name) if is_custom else jax.lax.stop_gradient
+            values.update(
+                {
+                    y: guard(values[y])
+                    for y in node.outputs
+                    if y is not None and isinstance(values[y], jax.Array)
+                }
+            )
+
+
 def pure_function(
     fetches: Sequence[Tensor],
     feeds: Sequence[Tensor],
@@ -76,7 +107,7 @@ def pure_function(
         random_keys: Array = None,
     ) -> Outcome:
         trace, values = (
-            Trace(cutter, options or Options(), dict(variables or {})),
+            _DifferentiableTrace(cutter, options or Options(), dict(variables or {})),
             Values(zip(feeds, feed_values)),
         )
         values.random_keys = Streams().source(program.random_ops)() if random_keys is None else random_keys

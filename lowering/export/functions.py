@@ -44,6 +44,7 @@ class Function(NamedTuple):
     exported: jax.export.Exported
     checks: list[Operation]
     """The op of each check, in the order of their numbers."""
+    sizes: Sizes
     random_ops: int
     """How many rows of two int32 words `random_keys` has. With none, it is None."""
 
@@ -145,7 +146,7 @@ def export_stage(
         if random_ops and not draws:  # They are in another call, or in a branch that is never taken.
             random_ops, random_keys = 0, None
             attempt(sizes)
-    return Function(done[0], checks, random_ops)
+    return Function(done[0], checks, sizes, random_ops)
 
 
 class Unreadable(Exception):

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import jax
 
 _SYMBOL = re.compile(r"\bn\d+\b")
+_MULTIPLE = re.compile(r"(\d+\*)?n\d+")
 _NUMBER = re.compile(r"\b\d+\b")
 _COMPARISON = re.compile(r"comparison '([^']+)' ([<>]=?) '([^']+)' is inconclusive")
 _MAX_GUESSES = 40
@@ -61,11 +62,13 @@ class Sizes(NamedTuple):
 def _ties(failure: Failure) -> Iterator[dict[str, str]]:
     """Symbols that share an axis of the operands, fewest axes first; then any two that the message names."""
     axes = itertools.zip_longest(*(reversed(shape) for shape in failure.shapes))
-    groups = [sorted({str(n) for n in axis if _SYMBOL.fullmatch(str(n))}) for axis in axes]
+    groups = [
+        sorted({str(n) for n in axis if _MULTIPLE.fullmatch(str(n))}) for axis in axes
+    ]  # Multiples lead.
     groups = [group for group in reversed(groups) if group[1:]]
     for count in range(1, len(groups) + 1):
         for chosen in itertools.combinations(groups, count):
-            yield {symbol: group[0] for group in chosen for symbol in group[1:]}
+            yield {symbol: group[0] for group in chosen for symbol in group[1:] if _SYMBOL.fullmatch(symbol)}
     named = dict.fromkeys(_SYMBOL.findall(f"{failure.message} {failure.shapes}"))
     yield from ({second: first} for first, second in itertools.combinations(named, 2))
 
@@ -106,11 +109,12 @@ def _improve(
             return guess, outcome
     symbols = list(dict.fromkeys(_SYMBOL.findall(failure.message)))[::-1]
     numbers = [n for n in dict.fromkeys(_NUMBER.findall(failure.message)) if int(n) > 1]
-    for symbol, number in itertools.islice(itertools.product(symbols, numbers), _MAX_GUESSES):
-        guess = sizes.replaced({symbol: number})
+    numbers.sort(key=int, reverse=True)
+    for symbol, number, form in itertools.islice(
+        itertools.product(symbols, numbers, ("{}*{}", "{}")), _MAX_GUESSES
+    ):
+        guess, other = (sizes.replaced({symbol: form.format(n, symbol)}) for n in (number, int(number) + 1))
         # If the next number does as well, the op wants some fixed size, and the graph does not say which.
-        if advances(outcome := attempt(guess)) and not advances(
-            attempt(sizes.replaced({symbol: str(int(number) + 1)}))
-        ):
+        if advances(outcome := attempt(guess)) and not advances(attempt(other)):
             return guess, outcome
     raise failure.error

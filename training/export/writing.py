@@ -204,7 +204,8 @@ class _Writer:
                     "node": op.name,
                     "weights": sorted(call.ports.weights),
                     "updates": [variable.name for variable in call.stage.written],
-                    "inputs": sorted(call.ports.inputs),
+                    "inputs": dict(zip(call.ports.inputs, call.function.sizes.shapes)),
+                    "assumes": call.function.sizes.constraints,
                     "random_keys": call.function.random_ops,
                     "checks": [check.name for check in call.function.checks],
                 }

@@ -61,7 +61,8 @@ class Window(NamedTuple):
     def pads(self, lengths: Sequence[Any]) -> list[tuple[Any, Any]]:
         """The padding before and after each axis. SAME puts an odd cell at the end."""
         if self.padding == "SAME":
-            totals = [max(e - 1 - (n - 1) % s, 0) for n, e, s in zip(lengths, self.extents, self.strides)]
+            axes = zip(lengths, self.extents, self.strides)
+            totals = [e - 1 and max(e - 1 - (n - 1) % s, 0) for n, e, s in axes]
             return [(total // 2, total - total // 2) for total in totals]
         return [(0, 0)] * len(lengths) if isinstance(self.padding, str) else list(self.padding)
 

@@ -41,9 +41,8 @@ def expand_dims(xp: Namespace, x: Array, axis: Array) -> Array:
 
 @rule("Squeeze", folds=True)
 def squeeze(xp: Namespace, x: Array, *, squeeze_dims: tuple[int, ...]) -> Array:
-    if not squeeze_dims and not all(isinstance(n, int) for n in x.shape):
-        raise ValueError("Which axes to squeeze depends on a size that is not known yet")
-    axes = {axis % x.ndim for axis in squeeze_dims} or {axis for axis, n in enumerate(x.shape) if n == 1}
+    # JAX takes a symbolic size for unequal to 1, but refuses to say that it is larger unless that is assumed.
+    axes = {axis % x.ndim for axis in squeeze_dims} or {axis for axis, n in enumerate(x.shape) if 1 <= n < 2}
     return xp.squeeze(x, tuple(axes))
 
 

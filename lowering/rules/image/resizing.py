@@ -5,6 +5,9 @@ Sampling positions are worked out in float32, as TensorFlow's are: their roundin
 
 from __future__ import annotations
 
+from typing import Any
+
+import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
@@ -16,14 +19,24 @@ _REAL = np.float32
 _CUBIC_STEPS = 1024
 
 
-def _scale(have: int, want: int, align_corners: bool) -> np.float32:
-    return _REAL(have - 1) / _REAL(want - 1) if align_corners and want > 1 else _REAL(have) / _REAL(want)
+def _namespace(*lengths: Any) -> Namespace:
+    """Positions are worked out while tracing, unless a length is one of an export's symbolic sizes."""
+    return np if all(isinstance(n, int) for n in lengths) else jnp
+
+
+def _scale(have: Any, want: Any, align_corners: bool) -> Array:
+    on = _namespace(have, want)
+    have, want = on.asarray(have).astype(_REAL), on.asarray(want).astype(_REAL)
+    spare = on.where(align_corners & (want > 1), _REAL(1), _REAL(0))
+    return (have - spare) / (want - spare)
 
 
 def _positions(have: int, want: int, align_corners: bool, half_pixel_centers: bool) -> np.ndarray:
     """Where each pixel of the result lies along an axis of the input."""
     shift = _REAL(0.5 * half_pixel_centers)
-    return (np.arange(want, dtype=_REAL) + shift) * _scale(have, want, align_corners) - shift
+    return (_namespace(have, want).arange(want, dtype=_REAL) + shift) * _scale(
+        have, want, align_corners
+    ) - shift
 
 
 def _pick(xp: Namespace, x: Array, indices: np.ndarray, axis: int) -> Array:
@@ -42,9 +55,10 @@ def resize_nearest(
     xp: Namespace, x: Array, size: Array, *, align_corners: bool, half_pixel_centers: bool
 ) -> Array:
     for axis, want in enumerate(sizes(size), 1):
-        centers = np.arange(want, dtype=_REAL) + _REAL(0.5 * half_pixel_centers)
+        on = _namespace(x.shape[axis], want)
+        centers = on.arange(want, dtype=_REAL) + _REAL(0.5 * half_pixel_centers)
         places = (centers * _scale(x.shape[axis], want, align_corners)).astype(np.float64)
-        x = _pick(xp, x, np.floor(places + 0.5 * align_corners), axis)
+        x = _pick(xp, x, on.floor(places + 0.5 * align_corners), axis)
     return x
 
 
@@ -55,11 +69,15 @@ def resize_bilinear(
     rows, columns = (
         _positions(*pair, align_corners, half_pixel_centers) for pair in zip(x.shape[1:], sizes(size))
     )
+    on = _namespace(*x.shape[1:3], *sizes(size))
 
     def blend(x: Array, neighbours: Array, places: np.ndarray, axis: int) -> Array:
         first, second = (_pick(xp, x, indices, axis).astype(_REAL, copy=False) for indices in neighbours)
-        return first + (second - first) * _along(places - np.floor(places), x, axis)
+        return first + (second - first) * _along(places - on.floor(places), x, axis)
 
+    if on is jnp:
+        x = blend(x, [jnp.floor(columns), jnp.ceil(columns)], columns, 2)
+        return blend(x, [jnp.floor(rows), jnp.ceil(rows)], rows, 1)
     # Columns are blended first, as TensorFlow rounds that way, but only in the rows that will be read.
     needed, neighbours = np.unique([np.floor(rows), np.ceil(rows)], return_inverse=True)
     if len(needed) < x.shape[1]:

@@ -11,12 +11,16 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
+from graphlift.frontend.graph.nodes import Operation
 from graphlift.frontend.ops.nn import convolution_ops
 from graphlift.frontend.ops.nn.windows import Window, is_channels_first
+from graphlift.lowering.layouts import laid_out
 from graphlift.lowering.registry import Array, rule, sizes
 from graphlift.lowering.rules.nn.activations import widened
+from graphlift.lowering.rules.nn.pooling import fixed_padding
 
 _MOST_UNROLLED_CELLS = 49
 
@@ -35,11 +39,12 @@ def _cells(x: Array, window: Window) -> list[Array]:
 
 def _grouped(x: Array, filter: Array, window: Window) -> Array:
     axes = "DHW"[-len(window.sizes) :]
+    x, pads = fixed_padding(x, [(0, 0), *window.pads(x.shape[1:-1]), (0, 0)], np.zeros((), x.dtype))
     return lax.conv_general_dilated(
         x,
         filter,
         window.strides,
-        window.pads(x.shape[1:-1]),
+        pads[1:-1],
         rhs_dilation=window.dilations,
         dimension_numbers=(f"N{axes}C", f"{axes}IO", f"N{axes}C"),
         feature_group_count=x.shape[-1] // filter.shape[-2] if filter.shape[-2] else 1,
@@ -67,6 +72,7 @@ def _register(family: convolution_ops.Family, convolve: Callable[[Array, Array, 
     def with_attrs(compute: Callable[..., Array]) -> Callable[..., Array]:
         def function(
             *operands: Array,
+            op: Operation | None = None,
             strides: Sequence[int],
             dilations: Sequence[int],
             padding: str,
@@ -81,7 +87,11 @@ def _register(family: convolution_ops.Family, convolve: Callable[[Array, Array, 
                     return jnp.moveaxis(convolve(jnp.moveaxis(x, 1, -1), filter, window), -1, 1)
                 return convolve(x, filter, window)
 
-            return compute(forward, *operands)
+            if compute is operator.call or not any(isinstance(x, jax.core.Tracer) for x in operands):
+                return compute(forward, *operands)
+            return laid_out(op, lambda gradient: [compute(forward, *operands[:-1], gradient)], operands[-1])[
+                0
+            ]
 
         return function
 

@@ -24,8 +24,16 @@ def _lowest(x: Array) -> Array:
     return np.array(np.iinfo(x.dtype).min if x.dtype.kind in "iu" else -np.inf, x.dtype)
 
 
+def fixed_padding(x: Any, pads: Sequence[tuple[Any, Any]], neutral: Any) -> tuple[Any, Sequence[Any]]:
+    """Arrays and their padding. A window op takes no symbolic amounts, so those are applied here."""
+    if all(isinstance(amount, int) for pair in pads for amount in pair):
+        return x, pads
+    padded = jax.tree.map(lambda a, fill: lax.pad(a, fill, [(*pair, 0) for pair in pads]), x, neutral)
+    return padded, [(0, 0)] * len(pads)
+
+
 def _reduce(x: Any, neutral: Any, combine: Any, window: Window) -> Any:
-    pads = window.pads(jax.tree.leaves(x)[0].shape)
+    x, pads = fixed_padding(x, window.pads(jax.tree.leaves(x)[0].shape), neutral)
     return lax.reduce_window(x, neutral, combine, window.sizes, window.strides, pads)
 
 
@@ -140,7 +148,8 @@ def avg_pool(x: Array, *, ksize: Sequence[int], strides: Sequence[int], padding:
     counts = np.ones((1,) * x.ndim, x.dtype)
     for axis, (size, stride, (before, _)) in enumerate(zip(ksize, strides, window.pads(x.shape))):
         if size > 1:
-            starts = np.arange(mean.shape[axis]) * stride - before
-            inside = np.minimum(starts + size, x.shape[axis]) - np.maximum(starts, 0)
+            xp: Any = np if isinstance(x.shape[axis], int) else jnp
+            starts = xp.arange(mean.shape[axis]) * stride - xp.asarray(before)
+            inside = xp.minimum(starts + size, xp.asarray(x.shape[axis])) - xp.maximum(starts, 0)
             counts = counts * inside.astype(x.dtype).reshape((-1,) + (1,) * (x.ndim - axis - 1))
     return mean / counts

@@ -70,6 +70,18 @@ def test_it_composes_with_vmap_and_grad_in_any_order(session):
     assert_same(each(variables, batch)["table"], want)
 
 
+def test_grad_stops_where_tensorflows_does_and_refuses_a_custom_one(session):
+    x = tf.placeholder(tf.float32, [])
+    stopped, _ = convert(
+        session, x * tf.stop_gradient(x) + tf.cond(x > 0, lambda: tf.stop_gradient(x), lambda: x), x
+    )
+    assert jax.grad(lambda x: stopped({}, x)[0])(3.0) == 3
+    custom, _ = convert(session, tf.custom_gradient(lambda x: (x * 2, tf.negative))(x), x)
+    assert custom({}, 3.0)[0] == 6
+    with pytest.raises(NotImplementedError, match="custom gradient"):
+        jax.grad(lambda x: custom({}, x)[0])(3.0)
+
+
 def test_a_training_op_gives_the_variables_after_it(session):
     weight, step = tf.Variable(3.0, name="w"), tf.train.get_or_create_global_step()
     model, variables = convert(session, tf.train.GradientDescentOptimizer(0.25).minimize(weight**2, step), ())

@@ -55,6 +55,30 @@ def test_sizes_are_tied_or_fixed_only_where_an_op_needs_it(exported, session):
     agree(exported(inputs, outputs), session, inputs, outputs, {"a": floats(2, 5), "b": floats(6, 3)})
 
 
+def test_images_may_be_of_any_size(exported, session):
+    images = tf.placeholder(tf.float32, [None, None, None, 2])
+    hidden = tf.layers.conv2d(tf.layers.conv2d(images, 2, 3, 2, "same"), 2, 1, 2, "same")
+    outputs = {
+        "pooled": tf.layers.average_pooling2d(hidden, 3, 2, "same")
+        + tf.layers.max_pooling2d(hidden, 3, 2, "same"),
+        "fixed": tf.image.resize_bilinear(images, [4, 3], align_corners=True),
+        "restored": tf.image.resize_nearest_neighbor(hidden, tf.shape(images)[1:3]),
+    }
+    batches = [{"x": floats(1, 13, 6, 2)}, {"x": floats(2, 8, 19, 2)}]
+    agree(exported({"x": images}, outputs), session, {"x": images}, outputs, *batches)
+
+
+def test_what_a_call_assumes_of_its_sizes_is_listed_and_checked(exported, session):
+    x, y = tf.placeholder(tf.float32, [None]), tf.placeholder(tf.float32, [None, 1])
+    inputs, outputs = {"x": x, "y": y}, {"halves": tf.add(*tf.split(x, 2)), "flat": tf.squeeze(y)}
+    model = exported(inputs, outputs)
+    [call] = model.manifest["signatures"]["serving_default"]["calls"]
+    assert call["inputs"] == {"y": ["n0", "1"], "x": ["2*n1"]} and len(call["assumes"]) == 1
+    agree(model, session, inputs, outputs, {"x": floats(6), "y": floats(2, 1)})
+    with pytest.warns(UserWarning, match="source graph ran"):
+        assert model(x=floats(2), y=[[3]])["flat"].shape == ()
+
+
 def test_the_host_parses_and_names_classes_around_the_call(exported, session, tmp_path):
     (tmp_path / "names.txt").write_text("cat\ndog\nemu\n")
     spec = {"x": tf.FixedLenFeature([2], tf.float32), "words": tf.VarLenFeature(tf.string)}
