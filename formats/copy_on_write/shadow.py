@@ -6,12 +6,14 @@ original. So deleting or renaming costs nothing, and several processes can share
 
 import contextlib
 import errno
+import fcntl
 import os
 import posix  # The functions of `os` are replaced by ones that call this module.
 import shutil
 import stat
 import threading
 import uuid
+from collections.abc import Iterator
 from typing import NamedTuple
 
 _MARK = "/./"
@@ -50,9 +52,27 @@ class Shadow:
     def __init__(self, scratch: str) -> None:
         self._scratch = os.path.realpath(scratch)
         self._root = f"{self._scratch}/disk"
-        self._lock = threading.Lock()
+        self._thread = threading.local()
         with contextlib.suppress(FileExistsError):
             posix.symlink(_MARK, self._root)
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[None]:
+        """Keep out other threads and processes, for which an entry would be missing while it is replaced."""
+        if getattr(self._thread, "has_lock", False):
+            yield
+            return
+        descriptor = posix.open(self._scratch, os.O_RDONLY)
+        try:
+            self._thread.has_lock = True
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            fcntl.flock(
+                descriptor, fcntl.LOCK_UN
+            )  # A child that was forked meanwhile has the descriptor too.
+            self._thread.has_lock = False
+            posix.close(descriptor)
 
     def is_private(self, actual: str) -> bool:
         """Whether writing to this absolute path changes none of the user's files."""
@@ -94,7 +114,8 @@ class Shadow:
 
     def to_read(self, path: str, follow: bool = True) -> str:
         """Where the contents of `path` are now."""
-        return self._find(path, follow).actual
+        with self._locked():
+            return self._find(path, follow).actual
 
     def _take(self, entry: str, with_contents: bool) -> None:
         """Replace a marked link with a copy of the file, or with a directory of marked links."""
@@ -118,11 +139,10 @@ class Shadow:
 
     def entry(self, path: str, follow: bool = False) -> str:
         """Where to make, delete or rename `path`. If the file is unchanged, a marked link is there."""
-        seen, actual = self._find(path, follow)
-        if self.is_private(seen):
-            return actual
-        entry = self._root
-        with self._lock:
+        with self._locked():
+            (seen, actual), entry = self._find(path, follow), self._root
+            if self.is_private(seen):
+                return actual
             for name in seen.split("/")[1:]:
                 if _is_directory(entry):
                     self._take(entry, False)
@@ -131,7 +151,6 @@ class Shadow:
 
     def to_change(self, path: str, follow: bool = True, with_contents: bool = True) -> str:
         """Where to change `path` itself: a copy, if it was unchanged so far."""
-        entry = self.entry(path, follow)
-        with self._lock:
-            self._take(entry, with_contents)
+        with self._locked():
+            self._take(entry := self.entry(path, follow), with_contents)
         return entry

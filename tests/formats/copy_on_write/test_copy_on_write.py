@@ -6,6 +6,7 @@ import os
 import random
 import shutil
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import fsspec
@@ -111,6 +112,19 @@ def test_libraries_write_and_read_back_in_a_new_directory(tmp_path, shadowed):
         with pytest.raises(FileNotFoundError, match=f"'{tmp_path}/model/absent'$"):
             (tmp_path / "model/absent").read_text()
     assert os.listdir(tmp_path) == ["scratch"]
+
+
+def test_shadows_of_one_scratch_folder_may_change_it_at_once(tmp_path):
+    """Each process of a program has a Shadow of its own."""
+    folders = [populated(tmp_path / str(number)) for number in range(20)]
+    (scratch := tmp_path / "scratch").mkdir()
+
+    def change(_):
+        shadow = Shadow(str(scratch))
+        return [Path(shadow.to_change(f"{folder}/d/e/a")).read_text() for folder in folders]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(change, range(4))) == [["d/e/a"] * 20] * 4
 
 
 def test_a_write_that_would_pass_the_shadow_is_refused(tmp_path, shadowed):
