@@ -11,7 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from graphlift.frontend.dtypes import DType
-from graphlift.frontend.graph.definition import Call, keyword_names
+from graphlift.frontend.graph.definition import Call, OpDef, keyword_names
+from graphlift.frontend.graph.nodes import Operation
+from graphlift.lowering.layouts import laid_out
 from graphlift.lowering.options import Options
 from graphlift.lowering.registry import Array, Check, find_rule, invoke, rule, sizes
 from graphlift.lowering.values import as_operand, as_result, to_device
@@ -21,10 +23,11 @@ def _no_check(*_: Any, **__: Any) -> None:
     """Checks are made once, outside the differentiation, where their flags are plain values."""
 
 
-def _has_checks(call: Call) -> bool:
+def _origin(call: Call) -> OpDef:
+    """The op of which this is a gradient, of any order."""
     while call.definition.type == "Vjp":
         call = call.attrs["forward"]
-    return "check" in keyword_names(find_rule(call.definition).function)
+    return call.definition
 
 
 def _frozen(value: Any) -> Hashable:
@@ -90,6 +93,7 @@ def vjp(
     Tforward: tuple[DType, ...],
     options: Options,
     check: Check,
+    op: Operation | None = None,
 ) -> list[Array]:
     # Among traced operands a static one is worth keeping so: a power of 2, say, is then a product.
     tracing = any(isinstance(x, jax.core.Tracer) for x in (*operands, *gradients))
@@ -101,10 +105,13 @@ def vjp(
     parts = wrt, by_shape, constant, seeded, Tforward
     key = _frozen(forward), parts, tuple((i, _frozen(x)) for i, x in static.items())
     pullback = _Pullback(key, forward, *parts, static, options)
-    if check is not _no_check and _has_checks(forward):
+    if check is not _no_check and "check" in keyword_names(find_rule(_origin(forward)).function):
         extras = {"check": check, "options": options}
         invoke(find_rule(forward.definition), forward, jnp, pullback.primals(operands), extras)
-    return _apply(pullback, [None if i in static else x for i, x in enumerate(operands)], gradients)
+    varied = [None if i in static else x for i, x in enumerate(operands)]
+    if tracing and _origin(forward).type.startswith(("Conv2D", "Conv3D")):
+        return laid_out(op, lambda *given: _apply(pullback, varied, given), *gradients)
+    return _apply(pullback, varied, gradients)
 
 
 def _conjugate(x: Array) -> Array:
