@@ -156,10 +156,18 @@ class Model(Mapping[str, Signature]):
     def _run(self, name: str, values: Mapping[str, Any]) -> dict[str, Any]:
         try:
             return self._runner.run(name, values)
-        except errors.InvalidArgumentError as error:
-            op = error.op
-            in_call = op is not None and (op.type == "XlaCallModule" or f"/{CHECKS_SCOPE}/" in op.name)
-            if not (in_call and self._use_source and not self._has_state and files.isdir(self.directory)):
+        except (errors.InvalidArgumentError, ValueError) as error:
+            op = getattr(
+                error, "op", None
+            )  # JAX raises ValueError, as it compiles, for a size out of bounds.
+            in_call = op is None or op.type == "XlaCallModule" or f"/{CHECKS_SCOPE}/" in op.name
+            if not (
+                in_call
+                and self.compiled
+                and self._use_source
+                and not self._has_state
+                and files.isdir(self.directory)
+            ):
                 raise
         # The source graph names the op and the value at fault, and takes more sizes, such as 0.
         results = self._source.run(name, values)
