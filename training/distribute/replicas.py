@@ -87,8 +87,8 @@ class Mirror:
         return sums if how is ReduceOp.SUM else [x if x is None else self._divided(x) for x in sums]
 
     def _gathered(self, x: IndexedSlices) -> IndexedSlices:
-        parts = (ProcessGather(part, rank=self.rank) for part in (x.values, x.indices))
-        return IndexedSlices(*parts, x.dense_shape)
+        values, indices = (ProcessGather(part, rank=self.rank) for part in (x.values, x.indices))
+        return IndexedSlices(values, indices, x.dense_shape)
 
     def _divided(self, x: Any) -> Any:
         if isinstance(x, IndexedSlices):

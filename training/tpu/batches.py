@@ -106,17 +106,13 @@ def _leaves(batch: tuple[Any, Any]) -> dict[str, Tensor | None]:
 
 
 def _axes(batch_axis: Any, batch: tuple[Any, Any]) -> list[int]:
-    """An axis for each leaf, from one for each tensor or one each for the features and the labels."""
-    leaves, given = nest.flatten(batch), [axis or 0 for axis in nest.flatten(batch_axis)]
-    if len(given) == 1:
-        return given * len(leaves)
-    if len(given) == 2 and batch[1] is not None:
-        return [axis for axis, part in zip(given, batch) for _ in nest.flatten(part)]
-    if batch[1] is None and len(given) < len(leaves) - 1 and len(given) == 2:
-        return given[:1] * len(leaves)
-    if batch[1] is None and len(given) >= len(leaves) - 1:  # Prediction drops the labels.
-        return [*given[: len(leaves) - 1], 0]
-    if len(given) != len(leaves):
+    """An axis for each leaf, from one for all, one each for the features and labels, or one for each."""
+    counts, given = [len(nest.flatten(part)) for part in batch], [x or 0 for x in nest.flatten(batch_axis)]
+    if len(given) == 1 or (len(given) == 2 and (counts[0] != 2 or batch[1] is not None)):
+        return given[:1] * counts[0] + given[-1:] * counts[1]
+    if batch[1] is None:  # Prediction drops the labels.
+        given = [*given[: counts[0]], 0]
+    if len(given) != sum(counts):
         raise ValueError(f"batch_axis {batch_axis} must have an axis for each of {list(_leaves(batch))}")
     return given
 

@@ -87,7 +87,8 @@ class ReplicatedModel:
 
     def training(self, stop: StopAtStepHook | None) -> tuple[EstimatorSpec, ShardsHook]:
         """A run is a loop of steps, and its loss is the first shard's in the last of them."""
-        ports, sent = self._ports, []
+        ports = self._ports
+        sent: list[Tensor] = []
 
         def steps(*inputs: Tensor) -> Any:
             loop = StepLoop(ports.count, size(ports.room))

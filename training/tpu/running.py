@@ -84,7 +84,7 @@ class ShardsHook(PerformingHook):
         self._graph, self._global_step = get_default_graph(), get_global_step()
         unit = _SECONDS.get(str(iterations)[-1])
         self._seconds = int(str(iterations)[:-1]) * unit if unit else math.inf
-        self._iterations = math.inf if unit else int(iterations)
+        self._iterations: Any = math.inf if unit else int(iterations)
         self._routes: dict[Any, tuple[Any, list[Tensor]]] = {}
         self._outside = functools.cache(outside)
 
@@ -107,10 +107,11 @@ class ShardsHook(PerformingHook):
         finally:
             self._graph.finalize()
         found = exchange.Fetches(self._graph, fetches)
-        pending, seen = [*found.tensors, *(x for op in found.targets for x in op.inputs)], {}
+        pending = [*found.tensors, *(x for op in found.targets for x in op.inputs)]
+        seen: set[Tensor] = set()
         while pending:
             if (tensor := pending.pop()) not in seen:
-                seen[tensor] = None
+                seen.add(tensor)
                 pending += () if tensor.op is self._shards else tensor.op.inputs
         needed = [x for x in seen if x.op is self._shards]
         small = MAX_RIDER_SIZE * self._batches.layout.shards

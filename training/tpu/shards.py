@@ -11,6 +11,7 @@ from graphlift.frontend.graph.scopes import get_default_graph
 from graphlift.frontend.losses import Reduction
 from graphlift.frontend.ops.control.replicas import cross_replica_sum, replica_count
 from graphlift.frontend.optimizers.optimizer import Optimizer
+from graphlift.training.hosts.wrapping import WrappingOptimizer
 
 _ONE_SHARD = object()
 
@@ -71,7 +72,7 @@ def _host_device(host: int) -> str:
     return f"/replica:0/task:{host}/device:CPU:0"
 
 
-class CrossShardOptimizer(Optimizer):
+class CrossShardOptimizer(WrappingOptimizer):
     """Applies `opt` to the mean, or the sum, of the shards' gradients.
 
     For the mean, `compute_gradients` divides the loss; `apply_gradients` always sums.
@@ -88,8 +89,8 @@ class CrossShardOptimizer(Optimizer):
             raise ValueError(f"Unsupported reduction: {reduction}.")
         if not isinstance(opt, Optimizer):
             raise TypeError(f"CrossShardOptimizer only works with tf.training.Optimizer and not {opt!r}.")
-        super().__init__(False, name)
-        self._opt, self._reduction, self._groups = opt, reduction, group_assignment
+        super().__init__(opt, False, name)
+        self._reduction, self._groups = reduction, group_assignment
 
     def compute_gradients(self, loss: Any, var_list: Any = None, **kwargs: Any) -> Any:  # type: ignore[override]
         """This shard's part of the gradients."""
@@ -105,15 +106,3 @@ class CrossShardOptimizer(Optimizer):
         """Apply the sum of the shards' gradients. IndexedSlices become dense, so all rows' slots decay."""
         summed = [(g if g is None else cross_replica_sum(g, self._groups), var) for g, var in grads_and_vars]
         return self._opt.apply_gradients(summed, global_step, name)
-
-    def get_slot(self, var: Any, name: str) -> Any:
-        """A slot of the wrapped optimizer."""
-        return self._opt.get_slot(var, name)
-
-    def get_slot_names(self) -> list[str]:
-        """The names of the wrapped optimizer's slots."""
-        return self._opt.get_slot_names()
-
-    def variables(self) -> list[Any]:
-        """The wrapped optimizer's state."""
-        return self._opt.variables()

@@ -37,7 +37,7 @@ class StepLoop:
         self._test.add_parameter(empty.static)
         array = self.body.add_parameter(empty.static)
         with self._graph.building(self.body):
-            options = {"listed": False, "dynamic_size": False, "element_shape": value.static.shape}
+            options: Any = {"listed": False, "dynamic_size": False, "element_shape": value.static.shape}
             return tensor_array_ops.Write(array, index, value, **options)
 
     def close(self, step: Any, each: Sequence[Tensor], last: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
@@ -91,7 +91,7 @@ def device_sources(tensor: Tensor, region: Region) -> list[Tensor]:
     return [tensor] if tensor.op.region is region else []
 
 
-def outside(node: Tensor | Operation) -> Tensor | Operation:
+def outside(node: Tensor | Operation) -> Any:
     """What stands at the top level for a node of the shards: the first shard's value in the last step.
 
     A shard cannot make strings, so a summary is made anew from the values that it describes.

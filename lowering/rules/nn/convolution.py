@@ -89,9 +89,8 @@ def _register(family: convolution_ops.Family, convolve: Callable[[Array, Array, 
 
             if compute is operator.call or not any(isinstance(x, jax.core.Tracer) for x in operands):
                 return compute(forward, *operands)
-            return laid_out(op, lambda gradient: [compute(forward, *operands[:-1], gradient)], operands[-1])[
-                0
-            ]
+            *others, gradient = operands
+            return laid_out(op, lambda given: [compute(forward, *others, given)], gradient)[0]
 
         return function
 
