@@ -48,7 +48,7 @@ def _from_tf_config() -> Job | None:
     cluster, task = config.get("cluster") or {}, config.get("task") or {}
     if not (isinstance(cluster, dict) and isinstance(task, dict)):
         raise ValueError(f"The cluster and the task in TF_CONFIG must be JSON objects, but it has {config}")
-    addresses = {}
+    addresses: dict[tuple[Any, int], str] = {}
     for job in TRAINING_JOBS:
         tasks = cluster.get(job, [])
         if not isinstance(tasks, list | dict):

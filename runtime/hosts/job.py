@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import contextvars
 import functools
 import gc
 import os
@@ -35,6 +36,7 @@ WHAT_TO_USE = (
     "To train one model in several processes, use TPUEstimator(use_tpu=True), "
     "RunConfig(train_distribute=MirroredStrategy()) or horovod.tensorflow; see docs/hosts.md."
 )
+_WRITES_ANYWAY = contextvars.ContextVar("writes anyway", default=False)
 
 
 class _Membership:
@@ -63,17 +65,26 @@ def index() -> int:
 
 def writes() -> bool:
     """Whether this process writes checkpoints, events and exports."""
-    return not (job := _shared_job()) or job.rank == 0
+    return _WRITES_ANYWAY.get() or not (job := _shared_job()) or job.rank == 0
 
 
 @contextlib.contextmanager
-def alone() -> Iterator[None]:
-    """Within the block, this thread uses the devices of this process, and waits for no other."""
-    token = placement.ALONE.set(True)
+def _switched_on(switch: contextvars.ContextVar[bool]) -> Iterator[None]:
+    token = switch.set(True)
     try:
         yield
     finally:
-        placement.ALONE.reset(token)
+        switch.reset(token)
+
+
+def alone() -> contextlib.AbstractContextManager[None]:
+    """Within the block, this thread uses the devices of this process, and waits for no other."""
+    return _switched_on(placement.ALONE)
+
+
+def writing_anyway() -> contextlib.AbstractContextManager[None]:
+    """For a checkpoint that is part of something which this process writes."""
+    return _switched_on(_WRITES_ANYWAY)
 
 
 def is_joint(graph: Graph) -> bool:
@@ -184,7 +195,7 @@ def _connect(job: Job, gpu: int | None) -> None:
 def _leave(patience: float) -> None:
     """Stay until all have ended, and tell whichever needs this process that it has."""
     error = getattr(sys, "last_value", None)
-    reason = error and f"{type(error).__name__}: {error}".strip().splitlines()[0]
+    reason = error and f"{type(error).__name__}: {error}".splitlines()[0].rstrip(": ")
     sys.stdout.flush()
     with _ending_after(patience if error else _NEVER_SECS, "leaving the job without waiting for the others."):
         meetings.wait_for_all(meetings.EXIT, reason)

@@ -85,7 +85,7 @@ class SyncReplicasOptimizer(WrappingOptimizer):
             get_collection(GraphKeys.GLOBAL_VARIABLES)
         )
         if self._count == 1:
-            update, state = self._update(pairs, global_step, name), []
+            update, state = self._update(pairs, global_step, name), list[Variable]()
         else:
             update, state = self._accumulate(pairs, global_step, name)
         self.local_step_init_op = group(local_step.assign(global_step), *(v.initializer for v in state))

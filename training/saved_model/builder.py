@@ -24,6 +24,7 @@ from graphlift.frontend.ops.control.basics import group
 from graphlift.frontend.serialization import signatures
 from graphlift.frontend.serialization.graph_files import write_graph
 from graphlift.frontend.serialization.meta_graphs import export_meta_graph
+from graphlift.runtime.hosts import job
 from graphlift.training.checkpoints.saver import Saver
 from graphlift.training.saved_model import confinement, layout
 
@@ -126,7 +127,8 @@ class SavedModelBuilder:
         if session is not None:
             prefix = layout.get_variables_path(self.folder)
             files.makedirs(os.path.dirname(prefix))
-            saver.save(session, prefix, write_meta_graph=False, write_state=False)
+            with job.writing_anyway():
+                saver.save(session, prefix, write_meta_graph=False, write_state=False)
         meta: Any = export_meta_graph(graph=graph, saver_def=saver.saver_def, **options)
         meta.meta_info_def.tags.extend(tags)
         if entries:

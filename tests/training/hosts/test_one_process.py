@@ -61,13 +61,15 @@ def test_an_evaluator_task_follows_the_checkpoints_of_a_chief_that_does_not_eval
         estimator.train(one, steps=1)
 
 
-def test_only_the_chief_writes(task, tmp_path):
+def test_a_worker_writes_no_checkpoint_or_event_but_its_own_saved_model_is_whole(task, tmp_path):
     task("worker", 0, {"chief": ["127.0.0.1:1"], "worker": ["127.0.0.1:2"]})
     session = tf.Session()
     session.run(tf.Variable(1.0).initializer)
     tf.train.Saver().save(session, str(tmp_path / "model"))
     tf.summary.FileWriter(tmp_path, session.graph).close()
     assert not list(tmp_path.iterdir())
+    tf.saved_model.simple_save(session, str(tmp_path / "own"), {"x": one()}, {"y": one()})
+    assert tf.train.load_variable(str(tmp_path / "own/variables/variables"), "Variable") == 1
 
 
 def test_the_options_come_before_tf_config_and_mpirun_counts_only_if_asked(task, monkeypatch):
