@@ -36,7 +36,7 @@ def _divide(equations: Sequence[Any]) -> list[list[Any]]:
     return list(runs.values())
 
 
-def _variables(atoms: Any) -> dict[Var, None]:
+def _variables(atoms: Any) -> dict[Any, None]:
     return {x: None for x in atoms if isinstance(x, Var)}
 
 
@@ -58,11 +58,11 @@ def compile_in_pieces(traced: Any) -> Callable[..., Any] | None:
             function = jax.jit(jaxpr_as_fun(ClosedJaxpr(part, [constants[x] for x in known])))
             specs = [
                 jax.ShapeDtypeStruct(x.aval.shape, x.aval.dtype, weak_type=x.aval.weak_type) for x in inputs
-            ]  # type: ignore[attr-defined]
+            ]
             spent = [x for x in inputs if x not in needed]
             pieces.append((pool.submit(function.lower(*specs).compile), inputs, outputs, spent))
             needed |= dict.fromkeys(inputs)
-    calls = [(compiling.result(), *rest) for compiling, *rest in reversed(pieces)]
+    calls: list[Any] = [(compiling.result(), *rest) for compiling, *rest in reversed(pieces)]
     parameters, results, structure = jaxpr.invars, jaxpr.outvars, jax.tree.structure(traced.out_info)
 
     def call(*arguments: Any) -> Any:
