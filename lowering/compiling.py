@@ -16,13 +16,14 @@ import numpy as np
 from graphlift.formats import errors
 from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.lowering.cutting import Cutter, Segment
+from graphlift.lowering.devices.placement import Placement
 from graphlift.lowering.evaluation import Uncompilable
 from graphlift.lowering.failures import PendingCheck, empty_report
 from graphlift.lowering.options import Options
-from graphlift.lowering.pieces import compile_in_pieces
-from graphlift.lowering.placement import Placement
 from graphlift.lowering.program import Node, Slot
 from graphlift.lowering.registry import Array
+from graphlift.lowering.rewrites.chains import chain_ends, computed_once
+from graphlift.lowering.rewrites.pieces import compile_in_pieces
 from graphlift.lowering.targets.limits import refuse_for_tpu
 from graphlift.lowering.tracing import LARGEST_FOLDED, Trace, tensorflow_numerics
 from graphlift.lowering.values import Opaque, Values
@@ -123,7 +124,9 @@ def trace_segment(
 ) -> tuple[Executable, Any]:
     """For inputs and initialized variables of these shapes, and for keys of these values: an executable that
     lacks its `call`, and the `jax.stages.Traced` to compile that from, or None if everything folded."""
-    if (placement.devices[0].platform if placement else jax.default_backend()) == "tpu":
+    platform = placement.devices[0].platform if placement else jax.default_backend()
+    ends = chain_ends(segment.nodes) if platform == "cpu" else set()
+    if platform == "tpu":
         refuse_for_tpu(cutter, segment.nodes)
     written = {v: None for node in segment.nodes for v in node.writes if v in variables}
     executable = Executable(
@@ -156,6 +159,9 @@ def trace_segment(
                 raise
             except errors.OpError as error:
                 raise TraceFailure(node, error) from None
+            for tensor in ends.intersection(node.outputs):
+                if isinstance(values[tensor], jax.Array):
+                    values[tensor] = computed_once(values[tensor])
         for tensor in segment.outputs:
             if isinstance(values[tensor], jax.Array):
                 executable.outputs.append(tensor)

@@ -15,8 +15,8 @@ from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.ops.array.shaping import SHAPE_READERS
 from graphlift.frontend.ops.control.counters import counter_steps
+from graphlift.lowering.devices.placement import local_devices, tower_index
 from graphlift.lowering.failures import locate
-from graphlift.lowering.placement import local_devices, tower_index
 from graphlift.lowering.program import Block, Node, Program, Slot, dtype_of
 from graphlift.lowering.registry import find_rule
 

@@ -17,13 +17,13 @@ from graphlift.frontend.graph.nodes import Operation
 from graphlift.frontend.graph.shapes import Operand
 from graphlift.lowering import failures
 from graphlift.lowering.cutting import Cutter
+from graphlift.lowering.devices.placement import Placement
+from graphlift.lowering.devices.replication import Replicas
 from graphlift.lowering.evaluation import Context, Uncompilable
 from graphlift.lowering.failures import PendingCheck
 from graphlift.lowering.options import Options
-from graphlift.lowering.placement import Placement
 from graphlift.lowering.program import Block, Node, dtype_of
 from graphlift.lowering.registry import Array, Namespace, Rule, find_rule
-from graphlift.lowering.replication import Replicas
 from graphlift.lowering.values import DEAD, Opaque, Values, is_symbolic, to_device
 
 LARGEST_FOLDED = 1024

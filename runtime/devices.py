@@ -10,7 +10,7 @@ import jax
 
 from graphlift.formats import errors
 from graphlift.frontend import logs
-from graphlift.lowering import placement
+from graphlift.lowering.devices import placement
 from graphlift.lowering.targets import hardware
 
 _CPU_MEMORY_LIMIT = 1 << 28

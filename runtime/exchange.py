@@ -14,7 +14,7 @@ from graphlift.frontend.graph.composites import Composite, SparseTensor
 from graphlift.frontend.graph.graph import Graph
 from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.graph.operators import Operators
-from graphlift.lowering.placement import Placed
+from graphlift.lowering.devices.placement import Placed
 from graphlift.lowering.values import Opaque
 
 _ELEMENTS = (Operators, Operation, str)

@@ -9,8 +9,8 @@ from typing import Any
 
 from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.lowering.cutting import MAX_DEPTH, Cutter, Place, folds
+from graphlift.lowering.devices.placement import Placement
 from graphlift.lowering.options import Options
-from graphlift.lowering.placement import Placement
 from graphlift.lowering.program import Block, Node, Program, Slot
 from graphlift.lowering.randomness import Streams
 from graphlift.lowering.values import Values, kept

@@ -15,9 +15,9 @@ from graphlift.formats import errors
 from graphlift.frontend.graph.nodes import Operation
 from graphlift.lowering.compiling import Executable, TraceFailure, compile_segment, large_constants
 from graphlift.lowering.cutting import Place, Segment, folds
+from graphlift.lowering.devices.placement import Placement, local_devices, on_default_device
 from graphlift.lowering.evaluation import Uncompilable
 from graphlift.lowering.failures import locate, raise_if_failed
-from graphlift.lowering.placement import Placement, local_devices, on_default_device
 from graphlift.lowering.program import Node
 from graphlift.lowering.values import Opaque, Values
 from graphlift.runtime.hosts import lockstep, meetings

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from graphlift.frontend.graph.nodes import Operation
-from graphlift.lowering.placement import Placement
+from graphlift.lowering.devices.placement import Placement
 from graphlift.lowering.registry import Array
 
 _NAMES = ("SIGINT", "SIGTERM", "SIGALRM", "SIGHUP", "SIGUSR1", "SIGUSR2")

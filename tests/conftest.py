@@ -6,7 +6,7 @@ import jax
 import pytest
 
 from graphlift.frontend.graph.graph import Graph
-from graphlift.lowering import placement
+from graphlift.lowering.devices import placement
 from graphlift.lowering.targets import hardware
 
 # A shell starts a background job with SIGINT ignored, and the tests of Ctrl-C need it.

@@ -13,9 +13,9 @@ import numpy as np
 from graphlift.frontend.dtypes import DType
 from graphlift.frontend.graph.definition import Call, OpDef, keyword_names
 from graphlift.frontend.graph.nodes import Operation
-from graphlift.lowering.layouts import laid_out
 from graphlift.lowering.options import Options
 from graphlift.lowering.registry import Array, Check, find_rule, invoke, rule, sizes
+from graphlift.lowering.rewrites.layouts import laid_out
 from graphlift.lowering.values import as_operand, as_result, to_device
 
 

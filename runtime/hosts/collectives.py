@@ -14,7 +14,7 @@ from jax import lax
 from jax._src import distributed
 from jax.sharding import PartitionSpec
 
-from graphlift.lowering.placement import AXIS, Placement
+from graphlift.lowering.devices.placement import AXIS, Placement
 from graphlift.lowering.registry import Array
 from graphlift.runtime.hosts.meetings import lost_contact
 

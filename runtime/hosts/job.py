@@ -24,7 +24,7 @@ from jaxlib import _jax
 
 from graphlift.frontend import logs
 from graphlift.frontend.graph.graph import Graph
-from graphlift.lowering import placement
+from graphlift.lowering.devices import placement
 from graphlift.runtime.hosts import description, meetings
 from graphlift.runtime.hosts.description import Job
 

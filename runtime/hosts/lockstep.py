@@ -14,7 +14,7 @@ from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.graph.nodes import Operation
 from graphlift.lowering.compiling import Executable
 from graphlift.lowering.cutting import Segment
-from graphlift.lowering.placement import Placement, on_default_device
+from graphlift.lowering.devices.placement import Placement, on_default_device
 from graphlift.lowering.program import Block, Node
 from graphlift.runtime.hosts import collectives, job, meetings
 from graphlift.runtime.store import VariableStore

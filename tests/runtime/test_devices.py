@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import graphlift.v1 as tf
-from graphlift.lowering import placement
+from graphlift.lowering.devices import placement
 from graphlift.lowering.options import Options
 from graphlift.lowering.targets import hardware
 from graphlift.runtime import devices

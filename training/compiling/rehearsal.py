@@ -13,12 +13,12 @@ import numpy as np
 
 from graphlift.formats import errors
 from graphlift.frontend.graph.nodes import Tensor
-from graphlift.lowering import placement
 from graphlift.lowering.compiling import TraceFailure, large_constants, trace_segment
 from graphlift.lowering.cutting import Place, Segment
+from graphlift.lowering.devices import placement
+from graphlift.lowering.devices.placement import Placement
 from graphlift.lowering.evaluation import Uncompilable
 from graphlift.lowering.failures import locate
-from graphlift.lowering.placement import Placement
 from graphlift.lowering.program import Block, Node
 from graphlift.lowering.pure import why_on_host
 from graphlift.lowering.targets import arithmetic, compilers

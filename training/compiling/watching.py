@@ -15,7 +15,7 @@ from typing import NoReturn
 
 from graphlift.formats import errors, file_systems
 from graphlift.formats.copy_on_write.remote import ShadowedRemote
-from graphlift.lowering import placement
+from graphlift.lowering.devices import placement
 from graphlift.lowering.program import Block
 from graphlift.lowering.targets import compilers
 from graphlift.lowering.values import Values

@@ -9,7 +9,7 @@ from typing import Any
 
 from graphlift.frontend.graph.devices import DeviceSpec
 from graphlift.frontend.graph.scopes import get_default_graph
-from graphlift.lowering import placement
+from graphlift.lowering.devices import placement
 from graphlift.runtime.hosts import job
 from graphlift.training.distribute.replicas import Mirror
 

@@ -16,7 +16,7 @@ from graphlift.frontend.graph.scopes import get_default_graph
 from graphlift.frontend.inspection import fn_args
 from graphlift.frontend.optimizers.global_step import get_global_step
 from graphlift.frontend.variables.scope import get_variable_scope
-from graphlift.lowering import placement
+from graphlift.lowering.devices import placement
 from graphlift.training.estimator.arguments import call_model, call_with_wanted
 from graphlift.training.estimator.estimator import Estimator, Hooks
 from graphlift.training.estimator.sources import Source

@@ -13,7 +13,7 @@ import jax
 import numpy as np
 
 from graphlift.formats import errors
-from graphlift.lowering.placement import Placed, Placement
+from graphlift.lowering.devices.placement import Placed, Placement
 from graphlift.runtime.hosts import meetings
 from graphlift.training.tpu.batches import Batches, Step
 

@@ -12,11 +12,11 @@ import numpy as np
 
 from graphlift.frontend.graph.nodes import Operation
 from graphlift.frontend.ops.control.counters import counter_steps, limits, origin
+from graphlift.lowering.devices.replication import exchanges
 from graphlift.lowering.evaluation import Uncompilable
-from graphlift.lowering.padding import PaddedSizes, evaluate_padded, resize
 from graphlift.lowering.randomness import for_iteration
 from graphlift.lowering.registry import Array, rule
-from graphlift.lowering.replication import exchanges
+from graphlift.lowering.rewrites.padding import PaddedSizes, evaluate_padded, resize
 from graphlift.lowering.tracing import Effects, Trace, TracedBody, as_arrays, may_check, stage, trace_jaxpr
 from graphlift.lowering.values import DEAD, Opaque, Rows, as_result, to_device
 

@@ -10,11 +10,11 @@ import numpy as np
 from jax import lax
 from jax.sharding import PartitionSpec
 
+from graphlift.lowering.devices.placement import AXIS
+from graphlift.lowering.devices.replication import Replicas, varying
 from graphlift.lowering.evaluation import Context
-from graphlift.lowering.placement import AXIS
 from graphlift.lowering.randomness import for_iteration
 from graphlift.lowering.registry import Array, rule
-from graphlift.lowering.replication import Replicas, varying
 from graphlift.lowering.tracing import Effects, Trace, TracedBody, as_arrays
 from graphlift.lowering.values import DEAD
 

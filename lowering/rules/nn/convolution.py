@@ -17,8 +17,8 @@ from jax import lax
 from graphlift.frontend.graph.nodes import Operation
 from graphlift.frontend.ops.nn import convolution_ops
 from graphlift.frontend.ops.nn.windows import Window, is_channels_first
-from graphlift.lowering.layouts import laid_out
 from graphlift.lowering.registry import Array, rule, sizes
+from graphlift.lowering.rewrites.layouts import laid_out
 from graphlift.lowering.rules.nn.activations import widened
 from graphlift.lowering.rules.nn.pooling import fixed_padding
 

@@ -70,9 +70,7 @@ def read_number(given: bytes, out_type: DType) -> Any:
             return float(text)
         if _HEXADECIMAL.fullmatch(text):
             return float(int(text, 16))
-    raise ValueError(
-        f"StringToNumberOp could not correctly convert string: {given.decode(errors='replace')}"
-    )
+    raise ValueError(f"StringToNumberOp could not correctly convert string: {given.decode(errors='replace')}")
 
 
 @rule("StringToNumber")

@@ -6,7 +6,7 @@ import pytest
 
 import graphlift.v1 as tf
 from graphlift.frontend.ops.control.replicas import cross_replica_sum, replicate
-from graphlift.lowering import placement
+from graphlift.lowering.devices import placement
 from graphlift.lowering.options import Options
 from graphlift.lowering.targets import compilers
 from graphlift.runtime import plan as planning

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 import graphlift.v1 as tf
-from graphlift.lowering import pieces
 from graphlift.lowering.options import Options
+from graphlift.lowering.rewrites import pieces
 from tests.checking import assert_same, floats
 
 
