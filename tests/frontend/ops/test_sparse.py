@@ -96,7 +96,7 @@ def test_buckets_include_their_lower_bound():
 
 def test_entries_are_padded_at_the_end_and_repeats_are_summed():
     def entries(ids, values):
-        _, padded_ids, padded = PadEntries([ids, ids, values])
-        return padded_ids[:4], tf.reduce_sum(padded), SumRepeats(values, ids)
+        _, padded_ids, padded = PadEntries([ids, ids[:, None], values])
+        return padded_ids[:4, 0], tf.reduce_sum(padded), SumRepeats(values, ids)
 
     check_op(entries, (INDICES[:, 0], 6.0, np.float32([-1, 0, 7, 0])), INDICES[:, 0], VALUES, static=False)
