@@ -19,8 +19,8 @@ def idx(array):
 @pytest.fixture
 def folder(tmp_path):
     for part in ("train", "t10k"):
-        (tmp_path / f"{part}-images-idx3-ubyte.gz").write_bytes(gzip.compress(idx(IMAGES)))
-        (tmp_path / f"{part}-labels-idx1-ubyte.gz").write_bytes(gzip.compress(idx(LABELS)))
+        (tmp_path / f"{part}-images-idx3-ubyte.gz").write_bytes(gzip.compress(idx(IMAGES), mtime=0))
+        (tmp_path / f"{part}-labels-idx1-ubyte.gz").write_bytes(gzip.compress(idx(LABELS), mtime=0))
     return tmp_path
 
 
@@ -49,7 +49,7 @@ def test_missing_files_are_named(folder):
 
 
 @pytest.mark.parametrize(
-    "content", [b"<html>", gzip.compress(idx(IMAGES))[:-9], gzip.compress(idx(IMAGES)[:-1])]
+    "content", [b"<html>", gzip.compress(idx(IMAGES), mtime=0)[:-9], gzip.compress(idx(IMAGES)[:-1], mtime=0)]
 )
 def test_damaged_files_are_named(folder, content):
     (folder / "train-images-idx3-ubyte.gz").write_bytes(content)

@@ -13,6 +13,7 @@ from google.protobuf.message import DecodeError
 from graphlift.formats.protos import Example, Int64List, SequenceExample
 from graphlift.frontend.dtypes import DType
 from graphlift.lowering.registry import Array, rule
+from graphlift.runtime.kernels.parsing.packed import read_integers
 
 Attrs = Sequence[Any]
 _FIELDS = {"int64": "int64_list", "float32": "float_list", "string": "bytes_list"}
@@ -164,6 +165,10 @@ class _Batch:
         """The results for the features of Examples, or for the contexts of SequenceExamples."""
         results = _by_part(_sparse(self.each(_row, maps, key, dtype), dtype) for key, dtype in sparse)
         for key, dtype, shape, default in dense:
+            is_plain = dtype.is_integer and None not in shape
+            if is_plain and (column := read_integers(maps, key, math.prod(shape))) is not None:
+                results.append(column.reshape(len(maps), *shape))
+                continue
             rows = self.each(_dense, maps, key, dtype, shape, default)
             if shape and shape[0] is None:
                 results.append(_padded(rows, dtype, shape[1:], default.reshape(())))

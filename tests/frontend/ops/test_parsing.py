@@ -174,3 +174,19 @@ def test_tensors_round_trip():
         assert run(tf.parse_tensor(tf.serialize_tensor(tensor), tensor.dtype)) == run(tensor)
     with pytest.raises(tf.errors.InvalidArgumentError, match="Type mismatch"):
         run(tf.parse_tensor(tf.serialize_tensor(1), tf.float32))
+
+
+def test_a_large_batch_of_integers_gives_the_same_values_defaults_and_errors():
+    def parse(rows):
+        features = [{"feature": {"x": {"int64_list": {"value": row}}} if row else {}} for row in rows]
+        records = [tf.train.Example(features=one).SerializeToString() for one in features]
+        spec = {"x": tf.FixedLenFeature([2, 64], tf.int64, np.ones((2, 64), int))}
+        return tf.Session().run(tf.parse_example(records, spec)["x"]).reshape(len(rows), -1).tolist()
+
+    random = np.random.default_rng(0)
+    rows = (random.integers(0, 2**28, (5, 128)) >> random.integers(0, 29, (5, 128))).tolist()
+    for last in [2**28 - 1] * 128, [2**28] * 128, [-1] * 128:
+        assert parse([*rows, last]) == [*rows, last]
+    assert parse([*rows, []]) == [*rows, [1] * 128]
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"Values size: 129.*Index: 5"):
+        parse([*rows, [0] * 129, [0] * 127])
