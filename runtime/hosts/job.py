@@ -12,6 +12,7 @@ import contextvars
 import functools
 import gc
 import os
+import queue
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -124,21 +125,30 @@ def join_independently() -> Job | None:
     return job
 
 
-@contextlib.contextmanager
-def _ending_after(seconds: float, message: str) -> Iterator[None]:
-    """For a wait inside JAX, which no exception can end."""
+class _Watchdog:
+    """Ends the process during a wait inside JAX, which no exception can end.
 
-    def end() -> None:
-        print(f"graphlift: {message}", file=sys.stderr, flush=True)
-        os._exit(1)
+    Its thread starts beforehand, since from Python 3.12 none can while the interpreter exits.
+    """
 
-    timer = threading.Timer(seconds, end)
-    timer.daemon = True
-    timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()
+    def __init__(self) -> None:
+        self._orders: queue.SimpleQueue[tuple[float, str, threading.Event]] = queue.SimpleQueue()
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def _watch(self) -> None:
+        while True:
+            seconds, message, done = self._orders.get()
+            if not done.wait(seconds):
+                print(f"graphlift: {message}", file=sys.stderr, flush=True)
+                os._exit(1)
+
+    @contextlib.contextmanager
+    def ending_after(self, seconds: float, message: str) -> Iterator[None]:
+        self._orders.put((seconds, message, done := threading.Event()))
+        try:
+            yield
+        finally:
+            done.set()
 
 
 def _restart_backend() -> None:
@@ -176,7 +186,8 @@ def _connect(job: Job, gpu: int | None) -> None:
         f"not all {job.size} processes joined at {job.coordinator} within {patience} s, so process "
         f"{job.rank} stops. See the logs of the others; GRAPHLIFT_JOIN_SECS sets the time."
     )
-    with _ending_after(patience, late):
+    watchdog = _Watchdog()
+    with watchdog.ending_after(patience, late):
         jax.distributed.initialize(
             job.coordinator,
             job.size,
@@ -189,13 +200,15 @@ def _connect(job: Job, gpu: int | None) -> None:
         )
         jax.devices()  # The backends of all processes start together.
     _Membership.joined = job
-    atexit.register(_leave, heartbeat)
+    atexit.register(_leave, watchdog, heartbeat)
 
 
-def _leave(patience: float) -> None:
+def _leave(watchdog: _Watchdog, patience: float) -> None:
     """Stay until all have ended, and tell whichever needs this process that it has."""
     error = getattr(sys, "last_value", None)
     reason = error and f"{type(error).__name__}: {error}".splitlines()[0].rstrip(": ")
     sys.stdout.flush()
-    with _ending_after(patience if error else _NEVER_SECS, "leaving the job without waiting for the others."):
+    with watchdog.ending_after(
+        patience if error else _NEVER_SECS, "leaving the job without waiting for the others."
+    ):
         meetings.wait_for_all(meetings.EXIT, reason)

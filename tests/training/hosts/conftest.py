@@ -43,7 +43,7 @@ class Cluster:
 
     def finish(self, processes):
         """The exit statuses, and what each wrote to stderr."""
-        logs = [process.communicate(timeout=300)[1] for process in processes]
+        logs = [process.communicate(timeout=150)[1] for process in processes]
         return [process.returncode for process in processes], logs
 
 
