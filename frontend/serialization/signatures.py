@@ -79,6 +79,12 @@ def get_tensor_from_tensor_info(
     return SparseTensor(*parts) if parts[1:] else parts[0]
 
 
+def signature_tensors(signature: SignatureDef, graph: Graph | None = None) -> list[dict[str, Any]]:
+    """The inputs and the outputs that a signature names, each in the order of their keys."""
+    sides = signature.inputs, signature.outputs
+    return [{key: get_tensor_from_tensor_info(side[key], graph) for key in sorted(side)} for side in sides]
+
+
 def build_signature_def(
     inputs: Tensors | None = None, outputs: Tensors | None = None, method_name: str | None = None
 ) -> SignatureDef:

@@ -61,10 +61,7 @@ def _key(tensor: Tensor) -> str:
 
 
 def _stated_endpoint(signature: Any) -> Endpoint:
-    inputs, outputs = (
-        {key: signatures.get_tensor_from_tensor_info(side[key]) for key in sorted(side)}
-        for side in (signature.inputs, signature.outputs)
-    )
+    inputs, outputs = signatures.signature_tensors(signature)
     if signatures.is_valid_signature(signature) and signature.method_name != signatures.PREDICT_METHOD_NAME:
         is_regression = signature.method_name == signatures.REGRESS_METHOD_NAME
         return Endpoint(
@@ -114,10 +111,7 @@ def _compare(
     session: Session, model: Model, name: str, endpoint: Endpoint, samples: Mapping[str, np.ndarray]
 ) -> str:
     signature = endpoint.output.as_signature_def(endpoint.inputs)
-    inputs, outputs = (
-        {key: signatures.get_tensor_from_tensor_info(side[key], session.graph) for key in sorted(side)}
-        for side in (signature.inputs, signature.outputs)
-    )
+    inputs, outputs = signatures.signature_tensors(signature, session.graph)
     draws = any(call["random_keys"] for call in model.manifest["signatures"][name]["calls"])
     is_random = False
     random, gaps = np.random.default_rng(0), [0.0]

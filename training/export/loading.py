@@ -47,10 +47,7 @@ class Runner:
         self.ends: dict[str, Any] = {}
         with self.session.graph.as_default():
             for name, signature in self._meta.signature_def.items():
-                self.ends[name] = inputs, outputs = [
-                    {key: signatures.get_tensor_from_tensor_info(side[key]) for key in sorted(side)}
-                    for side in (signature.inputs, signature.outputs)
-                ]
+                self.ends[name] = inputs, outputs = signatures.signature_tensors(signature)
                 fed = [x for value in inputs.values() for x in components(value)]
                 check_confined(outputs.values(), [*self._assets, *fed])
 

@@ -37,10 +37,7 @@ class Predictor:
 
 def _of_signature(session: Session, signature: Any) -> Predictor:
     with session.graph.as_default():
-        inputs, outputs = (
-            {key: signatures.get_tensor_from_tensor_info(info) for key, info in side.items()}
-            for side in (signature.inputs, signature.outputs)
-        )
+        inputs, outputs = signatures.signature_tensors(signature)
     return Predictor(session, inputs, outputs)
 
 
