@@ -10,6 +10,9 @@ from graphlift.frontend.variables.store import disable_resource_variables
 VERSION = "1.15.5"
 GIT_VERSION = f"v{VERSION}-graphlift"
 
+#: Programs read this to learn what `cond` and `while_loop` allow, and graphlift allows what 1.x's do.
+ENABLE_CONTROL_FLOW_V2 = False
+
 _horizons = [datetime.date(2019, 8, 21)]
 
 
@@ -48,6 +51,11 @@ def enable_v2_behavior() -> NoReturn:
         "Eager execution and the rest of TensorFlow 2's behaviour are out of scope for graphlift, "
         "which runs TensorFlow 1.x graphs in a Session."
     )
+
+
+def graph_mode() -> contextlib.AbstractContextManager[None]:
+    """A scope in which ops are added to a graph, as they always are."""
+    return contextlib.nullcontext()
 
 
 def enable_eager_execution(config: Any = None, device_policy: Any = None, execution_mode: Any = None) -> None:

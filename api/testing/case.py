@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import os
+import pathlib
 import random
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +20,10 @@ from graphlift.testing import environment
 from graphlift.testing.assertions import Assertions
 
 DEFAULT_GRAPH_SEED = 87654321
+
+
+class _Captured(NamedTuple):
+    contents: Callable[[], str]
 
 
 class _CheckedThread(threading.Thread):
@@ -79,6 +85,21 @@ class TensorFlowTestCase(Assertions):
         """A directory of this test's own."""
         self._temp_dir = self._temp_dir or tempfile.mkdtemp(dir=environment.get_temp_dir())
         return self._temp_dir
+
+    @contextlib.contextmanager
+    def captureWritesToStream(self, stream: Any) -> Iterator[_Captured]:
+        """Collect what is written to `stream`'s file descriptor; the result's `contents()` gives it."""
+        descriptor, path = tempfile.mkstemp(dir=self.get_temp_dir())
+        stream.flush()
+        original = os.dup(stream.fileno())
+        os.dup2(descriptor, stream.fileno())
+        try:
+            yield _Captured(pathlib.Path(path).read_text)
+        finally:
+            stream.flush()
+            os.dup2(original, stream.fileno())
+            os.close(original)
+            os.close(descriptor)
 
     def checkedThread(
         self, target: Callable[..., Any], args: Any = None, kwargs: Any = None

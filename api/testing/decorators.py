@@ -8,6 +8,8 @@ import unittest
 from collections.abc import Callable
 from typing import Any
 
+from absl.testing import parameterized
+
 from graphlift.frontend.graph import scopes
 from graphlift.frontend.graph.graph import Graph
 from graphlift.testing import environment
@@ -35,6 +37,42 @@ def run_v1_only(reason: str, func: Test | None = None) -> Test:
     if not isinstance(reason, str):
         raise ValueError(f"'reason' should be string, got {type(reason)}")
     return unchanged(func)
+
+
+def marked(description: Any) -> Test:
+    """Leave a test as it is: the mark concerns one of TensorFlow's own compilers or kinds of control flow."""
+    return unchanged
+
+
+def skip_if(condition: Any) -> Test:
+    """Skip a test if `condition`, which may be a function, holds."""
+    return unittest.skipIf(condition() if callable(condition) else condition, "Skipped by skip_if")
+
+
+def for_all_test_methods(decorator: Callable[..., Test], *args: Any, **kwargs: Any) -> Callable[[type], type]:
+    """Apply `decorator(*args, **kwargs)` to each test that a class defines."""
+
+    def decorate(cls: type) -> type:
+        for name, member in list(vars(cls).items()):
+            if callable(member) and name.startswith("test") and name != "test_session":
+                setattr(cls, name, decorator(*args, **kwargs)(member))
+        return cls
+
+    return decorate
+
+
+def build_as_function_and_v1_graph(func: Test | None = None) -> Test:
+    """Run a test in a graph of its own."""
+
+    def decorate(test: Test) -> Test:
+        @functools.wraps(test)
+        def in_graph(*args: Any, **kwargs: Any) -> None:
+            with Graph().as_default():
+                test(*args, **kwargs)
+
+        return parameterized.named_parameters(("_v1_graph",))(in_graph)
+
+    return _apply(decorate, func)
 
 
 def run_v2_only(func: Test | None = None) -> Test:
@@ -67,12 +105,7 @@ def run_in_graph_and_eager_modes(
     return _apply(decorate, func)
 
 
-def run_all_in_graph_and_eager_modes(cls: type) -> type:
-    """Apply `run_in_graph_and_eager_modes` to each test that a class defines."""
-    for name, member in list(vars(cls).items()):
-        if callable(member) and name.startswith("test") and name != "test_session":
-            setattr(cls, name, run_in_graph_and_eager_modes(member))
-    return cls
+run_all_in_graph_and_eager_modes = for_all_test_methods(run_in_graph_and_eager_modes)
 
 
 def run_gpu_only(func: Test | None = None) -> Test:
@@ -92,3 +125,4 @@ def device(use_gpu: bool) -> contextlib.AbstractContextManager[None]:
 
 use_gpu = functools.partial(device, True)
 force_cpu = functools.partial(device, False)
+force_gpu = functools.partial(scopes.device, "/device:GPU:0")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import functools
+import os
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -62,3 +63,18 @@ def is_gpu_available(cuda_only: bool = False, min_cuda_compute_capability: Any =
 def gpu_device_name() -> str:
     """The name of the first GPU, or an empty string."""
     return "/device:GPU:0" if is_gpu_available() else ""
+
+
+def num_gpus() -> int:
+    """How many GPUs sessions can use."""
+    return sum(device.platform == "gpu" for device in accelerators())
+
+
+def is_special_build() -> bool:
+    """Whether this is one of TensorFlow's MKL or auto-clustering test builds, which it never is."""
+    return False
+
+
+def source_path(relative_path: str) -> str:
+    """A path under the TensorFlow folder of Bazel's `TEST_SRCDIR`."""
+    return os.path.join(os.environ["TEST_SRCDIR"], "org_tensorflow/tensorflow", relative_path)

@@ -182,6 +182,8 @@ class Graph:
     def building_function(self) -> bool:
         return False
 
+    _building_function = building_function
+
     def _check_not_finalized(self) -> None:
         if self._finalized:
             raise RuntimeError("Graph is finalized and cannot be modified.")
