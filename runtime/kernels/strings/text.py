@@ -15,6 +15,7 @@ from google.protobuf.text_encoding import CEscape
 
 from graphlift.frontend.dtypes import DType
 from graphlift.lowering.registry import Array, rule
+from graphlift.runtime.kernels.sparse.rows import from_rows
 
 _INTEGER = re.compile(rb"-?\d+")
 _DECIMAL = re.compile(rb"(?i)[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|nan)")
@@ -95,24 +96,20 @@ def reduce_join(x: Array, axes: Array, *, keep_dims: bool, separator: str) -> Ar
     return np.expand_dims(result, gone) if keep_dims else result
 
 
-def _as_sparse(rows: list[list[bytes]]) -> tuple[Array, Array, Array]:
-    indices = np.array([(i, j) for i, row in enumerate(rows) for j in range(len(row))], np.int64)
-    values = np.array([piece for row in rows for piece in row], object)
-    return indices.reshape(-1, 2), values, np.array([len(rows), max(map(len, rows), default=0)])
-
-
 @rule("StringSplit")
 def split_at_bytes(x: Array, delimiter: Array, *, skip_empty: bool) -> tuple[Array, Array, Array]:
     marks = delimiter.item()
     if not marks:
-        return _as_sparse([[bytes([byte]) for byte in text] for text in x])
+        return from_rows([[bytes([byte]) for byte in text] for text in x], object)
     split = re.compile(b"[%s]" % re.escape(marks)).split
-    return _as_sparse([[piece for piece in split(text) if piece or (text and not skip_empty)] for text in x])
+    return from_rows(
+        [[piece for piece in split(text) if piece or (text and not skip_empty)] for text in x], object
+    )
 
 
 @rule("StringSplitV2")
 def split(x: Array, sep: Array, *, maxsplit: int) -> tuple[Array, Array, Array]:
-    return _as_sparse([text.split(sep.item() or None, maxsplit) if maxsplit else [text] for text in x])
+    return from_rows([text.split(sep.item() or None, maxsplit) if maxsplit else [text] for text in x], object)
 
 
 @rule("Substr")
