@@ -119,7 +119,7 @@ def known_sizes(shape: tuple[Any, ...]) -> tuple[int | None, ...]:
 def as_operand(value: Any, dtype: DType) -> Operand:
     """What a shape function may know of a value."""
     if value is None or dtype is dtypes.resource or dtype is dtypes.variant:
-        return Operand(dtype, None if value is None else ())
+        return Operand(dtype, None if value is None else value.shape if type(value) is np.ndarray else ())
     if isinstance(value, Opaque):
         return Operand(dtype, None)
     if not isinstance(value, np.ndarray):

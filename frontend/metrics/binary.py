@@ -8,7 +8,7 @@ from typing import Any
 from graphlift.frontend.graph.convert import constant
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.scopes import control_dependencies
-from graphlift.frontend.metrics.streaming import Metric, metric, paired, ratio, summed, weights_for
+from graphlift.frontend.metrics.streaming import Metric, metric, paired, ratio, summed
 from graphlift.frontend.ops.array.gathering import gather
 from graphlift.frontend.ops.array.selection import where_v2
 from graphlift.frontend.ops.array.shaping import reshape
@@ -16,6 +16,7 @@ from graphlift.frontend.ops.basic import cast, to_float
 from graphlift.frontend.ops.checks import assert_greater_equal, assert_less_equal
 from graphlift.frontend.ops.math import elementwise as math
 from graphlift.frontend.ops.math.reductions import argmin, reduce_sum
+from graphlift.frontend.weighting import weights_for
 
 TP, FN, TN, FP = ALL = "true_positives", "false_negatives", "true_negatives", "false_positives"
 EPSILON = 1e-7

@@ -9,7 +9,7 @@ import numpy as np
 
 from graphlift.frontend.graph.composites import SparseTensor, is_sparse
 from graphlift.frontend.graph.nodes import Tensor
-from graphlift.frontend.metrics.streaming import Metric, metric, paired, ratio, summed, weights_for
+from graphlift.frontend.metrics.streaming import Metric, metric, paired, ratio, summed
 from graphlift.frontend.ops.array.joining import concat
 from graphlift.frontend.ops.array.matrices import diag_part
 from graphlift.frontend.ops.array.selection import where_v2
@@ -23,7 +23,7 @@ from graphlift.frontend.ops.math.reductions import cumsum, reduce_any, reduce_me
 from graphlift.frontend.ops.math.segments import unsorted_segment_sum
 from graphlift.frontend.ops.math.sorting import sort, top_k
 from graphlift.frontend.ops.sparse.conversion import as_sparse, sparse_tensor_to_dense
-from graphlift.frontend.weighting import broadcast_weights, rank_of, with_last_axis
+from graphlift.frontend.weighting import broadcast_weights, rank_of, weights_for, with_last_axis
 
 _ABSENT = np.int64(np.iinfo(np.int64).min)
 """Pads the rows of sets of labels."""

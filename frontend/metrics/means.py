@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from graphlift.frontend.graph.convert import convert_to_tensor
-from graphlift.frontend.metrics.streaming import Metric, metric, paired, ratio, summed, weights_for
+from graphlift.frontend.metrics.streaming import Metric, metric, paired, ratio, summed
 from graphlift.frontend.ops.array.selection import where_v2
 from graphlift.frontend.ops.array.shaping import zeros_like
 from graphlift.frontend.ops.basic import cast, to_float
 from graphlift.frontend.ops.math import elementwise as math
 from graphlift.frontend.ops.math.reductions import reduce_sum
+from graphlift.frontend.weighting import weights_for
 
 
 def _mean(values: Any, weights: Any, finish: Any = lambda mean: mean) -> Metric:

@@ -21,7 +21,6 @@ from graphlift.frontend.metrics.streaming import (
     paired,
     ratio,
     summed,
-    weights_for,
 )
 from graphlift.frontend.ops.array.gathering import gather
 from graphlift.frontend.ops.array.joining import concat
@@ -35,6 +34,7 @@ from graphlift.frontend.ops.math.sequences import range as range_of
 from graphlift.frontend.ops.math.sorting import in_top_k
 from graphlift.frontend.ops.state import assign, assign_add
 from graphlift.frontend.signatures import with_signature
+from graphlift.frontend.weighting import weights_for
 
 
 def _swapped(current: Callable[..., Metric], *dropped: str, **older_names: str) -> Callable[..., Metric]:

@@ -10,18 +10,14 @@ from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.scopes import add_to_collections, control_dependencies, name_scope
-from graphlift.frontend.ops.array.shaping import ones_like, zeros
-from graphlift.frontend.ops.basic import cast, identity
+from graphlift.frontend.ops.array.shaping import zeros
+from graphlift.frontend.ops.basic import identity
 from graphlift.frontend.ops.math.elementwise import div_no_nan, maximum
 from graphlift.frontend.ops.state import assign_add
 from graphlift.frontend.signatures import with_signature
 from graphlift.frontend.variables.variable import Variable, VariableAggregation, VariableSynchronization
 from graphlift.frontend.weighting import (
-    broadcast_weights,
-    rank_of,
     remove_squeezable_dimensions,
-    with_last_axis,
-    without_spare_axis,
 )
 
 Metric = tuple[Tensor, Tensor]
@@ -66,16 +62,6 @@ def paired(labels: Any, predictions: Any) -> tuple[Tensor, Tensor]:
     labels, predictions = remove_squeezable_dimensions(labels, predictions)
     predictions.shape.assert_is_compatible_with(labels.shape)
     return labels, predictions
-
-
-def weights_for(values: Tensor, weights: Any, dtype: Any = "float32") -> Tensor:
-    """One weight for each value. `weights` may have a last axis of size 1 too many or too few."""
-    if weights is None:
-        return ones_like(values, dtype)
-    weights = cast(weights, dtype)
-    if weights.shape.ndims != 0:
-        weights = with_last_axis(without_spare_axis(weights, rank_of(values)), rank_of(values))
-    return broadcast_weights(weights, values)
 
 
 def metric(scope: str | Callable[[dict[str, Any]], str]) -> Callable[[Any], Callable[..., Metric]]:

@@ -1,8 +1,7 @@
-"""Bounding boxes, each `[top, left, bottom, right]`: sampling, drawing and thinning them."""
+"""Bounding boxes, each `[top, left, bottom, right]`: sampling and drawing them."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -40,14 +39,6 @@ def _drawn_shape(images: Operand, boxes: Operand, colors: Operand | None = None)
     return sizes
 
 
-def _selection_shape(boxes: Operand, scores: Operand, *limits: Operand) -> Shape:
-    (count,) = shapes.with_rank(scores.shape, 1, "scores must be 1-D")
-    shapes.merge(boxes.shape, (count, 4), problem="boxes must have 4 columns, and a row for each score")
-    for limit in limits:
-        limit.scalar("each size and threshold")
-    return (None,)
-
-
 SampleDistortedBoundingBoxV2 = define(
     "SampleDistortedBoundingBoxV2(image_size: T, bounding_boxes: float32, min_object_covered: float32, *,"
     " seed: int = 0, seed2: int = 0, aspect_ratio_range: list[float] = [0.75, 1.33],"
@@ -65,15 +56,6 @@ DrawBoundingBoxes = define(
 )
 DrawBoundingBoxesV2 = define(
     "DrawBoundingBoxesV2(images: T, boxes: float32, colors: float32) -> T", shape=_drawn_shape, **_ON_HOST
-)
-_SUPPRESSION = "boxes: T, scores: T, max_output_size: int32, iou_threshold: T_threshold"
-NonMaxSuppressionV2 = define(
-    f"NonMaxSuppressionV2({_SUPPRESSION}) -> int32", shape=_selection_shape, **_ON_HOST
-)
-NonMaxSuppressionV3 = define(
-    f"NonMaxSuppressionV3({_SUPPRESSION}, score_threshold: T_threshold) -> int32",
-    shape=_selection_shape,
-    **_ON_HOST,
 )
 
 
@@ -111,19 +93,3 @@ def draw_bounding_boxes(
     if colors is None:
         return DrawBoundingBoxes(images, boxes, name=name)
     return DrawBoundingBoxesV2(images, boxes, colors, name=name)
-
-
-def non_max_suppression(
-    boxes: TensorLike,
-    scores: TensorLike,
-    max_output_size: TensorLike,
-    iou_threshold: TensorLike = 0.5,
-    score_threshold: TensorLike = -math.inf,
-    name: str | None = None,
-) -> Tensor:
-    """The indices of the best boxes, less those whose overlap with a chosen one reaches the threshold.
-
-    Of boxes with equal scores, the earlier comes first.
-    """
-    with name_scope(name, "non_max_suppression", [boxes, scores]):
-        return NonMaxSuppressionV3(boxes, scores, max_output_size, iou_threshold, score_threshold)

@@ -104,7 +104,14 @@ def rgb_to_grayscale(images: TensorLike, name: str | None = None) -> Tensor:
 def grayscale_to_rgb(images: TensorLike, name: str | None = None) -> Tensor:
     """Three copies of the one channel."""
     with name_scope(name, "grayscale_to_rgb", [images]) as scope:
-        (gray,) = unstack(convert_to_tensor(images, name="images"), 1, -1)
+        images = convert_to_tensor(images, name="images")
+        sizes = shapes.with_rank_at_least(
+            images.static.shape, 2, "A grayscale image must be at least two-dimensional"
+        )
+        shapes.merge_size(
+            sizes[-1] if sizes else None, 1, "Last dimension of a grayscale image should be size 1"
+        )
+        (gray,) = unstack(images, 1, -1)
         return concat([expand_dims(gray, -1)] * 3, -1, scope)
 
 

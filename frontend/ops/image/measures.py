@@ -12,6 +12,7 @@ from graphlift.frontend import dtypes
 from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
+from graphlift.frontend.ops.array.gathering import gather
 from graphlift.frontend.ops.array.joining import stack
 from graphlift.frontend.ops.array.padding import pad
 from graphlift.frontend.ops.array.shaping import ensure_shape, shape
@@ -19,8 +20,9 @@ from graphlift.frontend.ops.array.slicing import unstack
 from graphlift.frontend.ops.basic import cast
 from graphlift.frontend.ops.image.color import convert_image_dtype, in_floats
 from graphlift.frontend.ops.image.operands import as_image, requiring
-from graphlift.frontend.ops.math import elementwise
+from graphlift.frontend.ops.math import elementwise, sequences
 from graphlift.frontend.ops.math.reductions import reduce_all, reduce_mean, reduce_prod, reduce_sum
+from graphlift.frontend.ops.nn.activations import relu
 
 _IMAGE_AXES = [-3, -2, -1]
 
@@ -92,6 +94,23 @@ def psnr(a: TensorLike, b: TensorLike, max_val: Any, name: str | None = None) ->
         return (2 * elementwise.log(peak) - elementwise.log(noise)) * (10 / math.log(10))
 
 
+def _likeness(
+    a: Tensor, b: Tensor, peak: Tensor, filter_size: int, filter_sigma: float, k1: float, k2: float
+) -> tuple[Tensor, Tensor]:
+    """For each channel, the structural similarity with and without its factor for brightness."""
+    fits = reduce_all(shape(a)[-3:-1] >= filter_size)
+    a = requiring(a, {f"The images must be at least {filter_size} pixels high and wide.": fits})
+    bell = np.exp(-0.5 * ((np.arange(filter_size) - (filter_size - 1) / 2) / filter_sigma) ** 2)
+    window = (bell / bell.sum()).tolist()
+    mean_a, mean_b = _filtered(a, window, window), _filtered(b, window, window)
+    products, squares = unstack(_filtered(stack([2 * a * b, a * a + b * b]), window, window), 2)
+    shared, total = 2 * mean_a * mean_b, mean_a * mean_a + mean_b * mean_b
+    c1, c2 = elementwise.square(k1 * peak), elementwise.square(k2 * peak)
+    luminance = (shared + c1) / (total + c1)
+    structure = (products - shared + c2) / (squares - total + c2)
+    return reduce_mean(luminance * structure, [-3, -2]), reduce_mean(structure, [-3, -2])
+
+
 def ssim(
     img1: TensorLike,
     img2: TensorLike,
@@ -104,13 +123,34 @@ def ssim(
     """The structural similarity of each pair of images, over Gaussian windows and averaged over channels."""
     with name_scope(None, "SSIM", [img1, img2]):
         a, b, peak = _comparable(img1, img2, max_val)
-        fits = reduce_all(shape(a)[-3:-1] >= filter_size)
-        a = requiring(a, {f"The images must be at least {filter_size} pixels high and wide.": fits})
-        bell = np.exp(-0.5 * ((np.arange(filter_size) - (filter_size - 1) / 2) / filter_sigma) ** 2)
-        window = (bell / bell.sum()).tolist()
-        mean_a, mean_b = _filtered(a, window, window), _filtered(b, window, window)
-        products, squares = unstack(_filtered(stack([2 * a * b, a * a + b * b]), window, window), 2)
-        shared, total = 2 * mean_a * mean_b, mean_a * mean_a + mean_b * mean_b
-        c1, c2 = elementwise.square(k1 * peak), elementwise.square(k2 * peak)
-        luminance = (shared + c1) / (total + c1)
-        return reduce_mean(luminance * (products - shared + c2) / (squares - total + c2), _IMAGE_AXES)
+        return reduce_mean(_likeness(a, b, peak, filter_size, filter_sigma, k1, k2)[0], -1)
+
+
+def _halved(x: Tensor) -> Tensor:
+    """The mean of each 2 by 2 block. An odd last row or column is repeated."""
+    for axis in (-3, -2):
+        length = shape(x)[axis]
+        even = sequences.range(0, length, 2)
+        x = (gather(x, even, axis=axis) + gather(x, elementwise.minimum(even + 1, length - 1), axis=axis)) / 2
+    return x
+
+
+def ssim_multiscale(
+    img1: TensorLike,
+    img2: TensorLike,
+    max_val: Any,
+    power_factors: Sequence[float] = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333),
+    filter_size: int = 11,
+    filter_sigma: float = 1.5,
+    k1: float = 0.01,
+    k2: float = 0.03,
+) -> Tensor:
+    """`ssim` over halvings of the images, each to its power. Brightness is compared only at the last."""
+    with name_scope(None, "MS-SSIM", [img1, img2]):
+        a, b, peak = _comparable(img1, img2, max_val)
+        product: Any = 1.0
+        for level, power in enumerate(power_factors, 1):
+            whole, structure = _likeness(a, b, peak, filter_size, filter_sigma, k1, k2)
+            product *= relu(whole if level == len(power_factors) else structure) ** power
+            a, b = _halved(a), _halved(b)
+        return reduce_mean(product, -1)

@@ -20,9 +20,10 @@ def as_image(image: TensorLike, batches: bool = True) -> Tensor:
         return ensure_shape(image, [None] * 3)
     if len(sizes) not in ((3, 4) if batches else (3,)):
         wanted = "have either 3 or 4 dimensions" if batches else "be three-dimensional"
-        raise ValueError(f"'image' must {wanted}, but has shape {image.shape}.")
+        hint = " An image must be at least three-dimensional." * (len(sizes) < 3)
+        raise ValueError(f"'image' must {wanted}. Its shape is {image.shape}.{hint}")
     if 0 in sizes[-3:]:
-        raise ValueError(f"The last 3 dims of 'image.shape' must be > 0: {image.shape}")
+        raise ValueError(f"But for the batch, all dims of 'image.shape' must be > 0: {image.shape}")
     return image
 
 

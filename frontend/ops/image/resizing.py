@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,9 @@ from graphlift.frontend.ops.image.geometry import pad_to_bounding_box, positive_
 from graphlift.frontend.ops.image.operands import as_image, height_and_width, plain, rank_of, requiring
 from graphlift.frontend.ops.math import elementwise
 
+Sampler = Callable[[Tensor, Tensor], Tensor]
+"""Takes a batch of images and a size."""
+
 
 class ResizeMethod:
     """The values of `resize_images`' `method`."""
@@ -28,7 +33,7 @@ class ResizeMethod:
     BILINEAR, NEAREST_NEIGHBOR, BICUBIC, AREA = range(4)
 
 
-def _resized_shape(images: Operand, size: Operand) -> Sizes:
+def resized_shape(images: Operand, size: Operand) -> Sizes:
     batch, height, width, channels = shapes.with_rank(images.shape, 4, "input must be 4-dimensional")
     shapes.merge(size.shape, (2,), problem="size must be a vector of two elements")
     target = size.ints or (None, None)
@@ -42,20 +47,20 @@ def _resized_shape(images: Operand, size: Operand) -> Sizes:
 def _sampled_shape(images: Operand, size: Operand, *, align_corners: bool, half_pixel_centers: bool) -> Shape:
     if align_corners and half_pixel_centers:
         raise ValueError("If half_pixel_centers is True, align_corners must be False.")
-    return _resized_shape(images, size)
+    return resized_shape(images, size)
 
 
 def _crops_shape(image: Operand, boxes: Operand, box_ind: Operand, crop_size: Operand) -> Shape:
     count, _ = shapes.with_rank(shapes.merge(boxes.shape, (None, 4), problem="boxes must be [count, 4]"), 2)
     counts = shapes.merge(box_ind.shape, (count,), problem="box_index has incompatible shape")
-    return shapes.join(counts, _resized_shape(image, crop_size)[1:])
+    return shapes.join(counts, resized_shape(image, crop_size)[1:])
 
 
 def _define_resize(op_type: str, result: str = "float32", centers: bool = True) -> OpBuilder:
     attrs = "align_corners: bool = False" + ", half_pixel_centers: bool = False" * centers
     return define(
         f"{op_type}(images: T, size: int32, *, {attrs}) -> {result}",
-        shape=_sampled_shape if centers else _resized_shape,
+        shape=_sampled_shape if centers else resized_shape,
         types={"T": REAL},
         constant=["size"],
         linear=True,
@@ -73,6 +78,7 @@ CropAndResize = define(
     constant=["crop_size"],
 )
 _BY_METHOD = dict(enumerate([ResizeBilinear, ResizeNearestNeighbor, ResizeBicubic, ResizeArea]))
+_NUMBERS = {"bilinear": 0, "nearest": 1, "bicubic": 2, "area": 3}
 
 
 def _sampler(builder: OpBuilder, how: str) -> Any:
@@ -117,14 +123,35 @@ def _largest_within(image: Tensor, size: Tensor) -> Tensor:
     return cast(elementwise.round(elementwise.minimum(scales[0], scales[1]) * have), dtypes.int32)
 
 
-def _resize(images: Tensor, size: Tensor, method: int, align_corners: bool) -> Tensor:
+def _by_method(method: Any, align_corners: bool) -> Sampler:
+    method = _NUMBERS.get(method, method)
     if method not in _BY_METHOD:
         raise ValueError(f"Resize method is not implemented: {method!r}")
-    is_batch = rank_of(images) == 4
-    batch = _BY_METHOD[method](
-        images if is_batch else expand_dims(images, 0), size, align_corners=align_corners
+    return functools.partial(_BY_METHOD[method], align_corners=align_corners)
+
+
+def resampled(images: Tensor, size: Tensor, sampler: Sampler) -> Tensor:
+    """An image or a batch at `size`."""
+    return (
+        sampler(images, size) if rank_of(images) == 4 else squeeze(sampler(expand_dims(images, 0), size), [0])
     )
-    return batch if is_batch else squeeze(batch, [0])
+
+
+def images_and_size(
+    images: TensorLike, size: TensorLike, preserve_aspect_ratio: bool
+) -> tuple[Tensor, Tensor]:
+    """The checked arguments of a resize."""
+    images = convert_to_tensor(images, name="images")
+    if images.static.shape is None:
+        raise ValueError("'images' contains no shape.")
+    images = as_image(images)
+    try:
+        size = convert_to_tensor(size, dtypes.int32, "size")
+    except (TypeError, ValueError):
+        raise ValueError("'size' must be a 1-D int32 Tensor") from None
+    if not size.shape.is_compatible_with([2]):
+        raise ValueError("'size' must be a 1-D Tensor of 2 elements: new_height, new_width")
+    return images, _largest_within(images, size) if preserve_aspect_ratio else size
 
 
 def resize_images(
@@ -140,22 +167,11 @@ def resize_images(
     Images that are known to have that size already keep their dtype.
     """
     with name_scope(name, "resize", [images, size]):
-        images = convert_to_tensor(images, name="images")
-        if images.static.shape is None:
-            raise ValueError("'images' contains no shape.")
-        images = as_image(images)
-        try:
-            size = convert_to_tensor(size, dtypes.int32, "size")
-        except (TypeError, ValueError):
-            raise ValueError("'size' must be a 1-D int32 Tensor") from None
-        if not size.shape.is_compatible_with([2]):
-            raise ValueError("'size' must be a 1-D Tensor of 2 elements: new_height, new_width")
-        if preserve_aspect_ratio:
-            size = _largest_within(images, size)
+        images, size = images_and_size(images, size, preserve_aspect_ratio)
         target = constant_value_as_shape(size)
         if target.is_fully_defined() and target.as_list() == images.shape.as_list()[-3:-1]:
             return images
-        return _resize(images, size, method, align_corners)
+        return resampled(images, size, _by_method(method, align_corners))
 
 
 def resize_image_with_pad(
@@ -166,14 +182,19 @@ def resize_image_with_pad(
     align_corners: bool = False,
 ) -> Tensor:
     """The image scaled, undistorted, to fit the target size, and centred there among zeros."""
+    return fitted(image, target_height, target_width, _by_method(method, align_corners))
+
+
+def fitted(image: TensorLike, target_height: Any, target_width: Any, sampler: Sampler) -> Tensor:
+    """`resize_image_with_pad` with any way of resampling."""
     with name_scope(None, "resize_image_with_pad", [image]):
         target = plain(target_height), plain(target_width)
         image = requiring(as_image(image), positive_target(*target))
         have, room = _real_size(image), cast(stack(target), dtypes.float32)
         ratios = have / room
-        fitted = have / elementwise.maximum(ratios[0], ratios[1])
-        margins = elementwise.maximum(cast((room - fitted) / 2, dtypes.int32), 0)
-        resized = _resize(image, cast(fitted, dtypes.int32), method, align_corners)
+        scaled = have / elementwise.maximum(ratios[0], ratios[1])
+        margins = elementwise.maximum(cast((room - scaled) / 2, dtypes.int32), 0)
+        resized = resampled(image, cast(scaled, dtypes.int32), sampler)
         return pad_to_bounding_box(resized, margins[0], margins[1], *target)
 
 

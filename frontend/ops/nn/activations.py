@@ -255,3 +255,10 @@ def dropout(
         result = x * (1 / (1 - rate)) * cast(kept, x.dtype)
         result.set_shape(x.shape)
         return result
+
+
+def dropout_v2(
+    x: TensorLike, rate: TensorLike, noise_shape: Any = None, seed: int | None = None, name: str | None = None
+) -> Tensor:
+    """`dropout`, whose second argument is the share that is dropped."""
+    return dropout(x, None, noise_shape, seed, name, rate)

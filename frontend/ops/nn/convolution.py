@@ -11,13 +11,13 @@ from typing import Any
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.graph.builder import renamed
-from graphlift.frontend.graph.convert import convert_alike, convert_to_tensor
+from graphlift.frontend.graph.convert import convert_alike, convert_to_tensor, is_tensor
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
 from graphlift.frontend.ops.array.joining import concat
 from graphlift.frontend.ops.array.shaping import expand_dims, squeeze
 from graphlift.frontend.ops.nn import windows
-from graphlift.frontend.ops.nn.convolution_ops import CONV_2D, CONV_3D, DEPTHWISE, ExtractImagePatches
+from graphlift.frontend.ops.nn.convolution_ops import CONV_2D, CONV_3D, DEPTHWISE
 
 
 def _attrs(count: int, strides: Any, padding: Any, data_format: str | None, dilations: Any) -> dict[str, Any]:
@@ -220,9 +220,16 @@ def conv_transpose(
     name: str | None = None,
 ) -> Tensor:
     """The transpose of `convolution`."""
+    if is_tensor(output_shape):
+        rank = output_shape.shape.num_elements() or windows.spatial_count(input, filters) + 2
+    elif hasattr(output_shape, "__len__"):
+        rank = len(output_shape)
+    else:
+        raise ValueError("output_shape must be a tensor or sized collection.")
+    if rank not in (3, 4, 5):
+        raise ValueError(f"output_shape must be of length 3, 4 or 5 but was {rank}.")
     with name_scope(name, "conv_transpose", [input, filters, output_shape]) as scope:
-        input, filters = convert_alike(input, filters)
-        count = windows.spatial_count(input, filters)
+        count = rank - 2
         return _transpose(
             count, input, filters, output_shape, scope, strides, padding, data_format, dilations
         )
@@ -374,23 +381,3 @@ def separable_conv2d(
         pointwise_filter = convert_to_tensor(pointwise_filter, spread.dtype, "pointwise_filter")
         pointwise_filter.shape.assert_is_compatible_with([1, 1, None, None])
         return conv2d(spread, pointwise_filter, 1, "VALID", data_format=data_format, name=scope)
-
-
-def extract_image_patches(
-    images: TensorLike,
-    ksizes: Any = None,
-    strides: Any = None,
-    rates: Any = None,
-    padding: Any = None,
-    name: str | None = None,
-    sizes: Any = None,
-) -> Tensor:
-    """The pixels under each position of a window, row by row, along the last axis."""
-    return extract_patches(images, renamed("sizes", sizes, "ksizes", ksizes), strides, rates, padding, name)
-
-
-def extract_patches(
-    images: TensorLike, sizes: Any, strides: Any, rates: Any, padding: Any, name: str | None = None
-) -> Tensor:
-    """`extract_image_patches` under its newer name."""
-    return ExtractImagePatches(images, ksizes=sizes, strides=strides, rates=rates, padding=padding, name=name)

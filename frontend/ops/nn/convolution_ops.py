@@ -134,22 +134,28 @@ DEPTHWISE = _family("DepthwiseConv2dNative", "HW", _depthwise_depth)
 
 
 def patch_window(ksizes: Sequence[int], strides: Sequence[int], rates: Sequence[int], padding: str) -> Window:
-    """The window of ExtractImagePatches."""
-    return filter_window((*spatial_only(ksizes, "NHWC", "ksizes"), 1, 1), strides, rates, padding, "NHWC")
+    """The window of the ops that extract patches. That for volumes has no `rates`."""
+    layout = "NHWC" if rates else "NDHWC"
+    cells = spatial_only(ksizes, layout, "ksizes")
+    return filter_window((*cells, 1, 1), strides, rates or [1] * 5, padding, layout)
 
 
 def _patches_shape(
-    images: Operand, *, ksizes: Sequence[int], strides: Sequence[int], rates: Sequence[int], padding: str
+    images: Operand, *, ksizes: Sequence[int], strides: Sequence[int], rates: Sequence[int] = (), padding: str
 ) -> Shape:
-    batch, *lengths, depth = shapes.with_rank(images.shape, 4, "the images")
     window = patch_window(ksizes, strides, rates, padding)
+    batch, *lengths, depth = shapes.with_rank(images.shape, len(ksizes), "the images")
     return (batch, *window.positions(lengths), shapes.product([*window.sizes, depth]))
 
 
-ExtractImagePatches = define(
-    "ExtractImagePatches(images: T, *, ksizes: list[int], strides: list[int], rates: list[int], "
-    "padding: {'SAME', 'VALID'}) -> T",
-    shape=_patches_shape,
-    types={"T": dtypes.REAL},
-    linear=True,
+ExtractImagePatches, ExtractVolumePatches = (
+    define(
+        f"Extract{kind}Patches(images: T, *, ksizes: list[int], strides: list[int], {rates} "
+        "padding: {'SAME', 'VALID'}) -> T",
+        shape=_patches_shape,
+        types={"T": dtypes.REAL},
+        linear=True,
+        rule="ExtractImagePatches",
+    )
+    for kind, rates in (("Image", "rates: list[int],"), ("Volume", ""))
 )

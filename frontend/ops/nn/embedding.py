@@ -164,6 +164,13 @@ def safe_embedding_lookup_sparse(
     embedding of `default_id`, or zeros.
     """
     with name_scope(name, "embedding_lookup", [sparse_ids, sparse_weights]) as scope:
+        shards = _shards(embedding_weights)
+        if sparse_weights is not None and not shards[0].dtype.base_dtype.is_compatible_with(
+            sparse_weights.dtype
+        ):
+            raise ValueError(
+                f"The table is {shards[0].dtype.name}, but the weights are {sparse_weights.dtype.name}"
+            )
         leading = sparse_ids.dense_shape[:-1]
         count = reduce_prod(leading)
         examples = reduce_sum(sparse_ids.indices[:, :-1] * cumprod(leading, exclusive=True, reverse=True), 1)
@@ -178,7 +185,7 @@ def safe_embedding_lookup_sparse(
 
         examples = concat([gather(examples, kept), empty], 0)
         flat = _combine(
-            embedding_weights,
+            shards,
             filled(sparse_ids.values, default_id or 0),
             None if sparse_weights is None else filled(sparse_weights.values, 1),
             combiner or "mean",
@@ -192,3 +199,16 @@ def safe_embedding_lookup_sparse(
         row = flat.static.shape and flat.static.shape[1:]
         result.set_shape(shapes.join(shapes.unknown_sizes(leading.static.size), row))
         return result
+
+
+def safe_embedding_lookup_sparse_v2(
+    embedding_weights: Any,
+    sparse_ids: SparseTensor,
+    sparse_weights: SparseTensor | None = None,
+    combiner: str | None = "mean",
+    default_id: int | None = None,
+    max_norm: TensorLike = None,
+    name: str | None = None,
+) -> Tensor:
+    """`safe_embedding_lookup_sparse` of shards that take the ids in runs."""
+    return safe_embedding_lookup_sparse(**locals())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from graphlift.frontend import dtypes
@@ -110,3 +111,7 @@ def sampled_softmax_loss(
     given = weights, biases, labels, inputs, num_sampled, num_classes, num_true, sampled_values
     logits, targets = sampled_logits(*given, True, remove_accidental_hits, partition_strategy, name, seed)
     return softmax_cross_entropy_with_logits_v2(stop_gradient(targets, "labels_stop_gradient"), logits)
+
+
+nce_loss_v2 = functools.partial(nce_loss, partition_strategy="div")
+sampled_softmax_loss_v2 = functools.partial(sampled_softmax_loss, partition_strategy="div")

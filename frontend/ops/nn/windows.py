@@ -101,7 +101,7 @@ def with_unit_height(values: Sequence[Any], data_format: str | None) -> tuple[An
 def layout(count: int, data_format: str | None) -> str:
     """The `data_format` of the op that serves `count` spatial axes; a 2-D op serves one."""
     if count not in (1, 2, 3):
-        raise ValueError(f"The input must have rank 3, 4 or 5, but has rank {count + 2}")
+        raise ValueError(f"Input tensor must be of rank 3, 4 or 5 but was {count + 2}.")
     axes = "DHW" if count == 3 else "HW"
     allowed = [f"N{axes}C", f"NC{axes}"] + (["NWC", "NCW"] if count == 1 else [])
     if data_format is not None and data_format not in allowed:

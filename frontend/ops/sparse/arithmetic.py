@@ -59,7 +59,12 @@ def _dense_add_shape(indices: Operand, values: Operand, a_shape: Operand, b: Ope
 
 def _entrywise_shape(indices: Operand, values: Operand, sp_shape: Operand, dense: Operand) -> Shape:
     sizes = shapes.sizes_from(sp_shape)
-    shapes.merge(shapes.broadcast(sizes, dense.shape), sizes, problem="Only the dense operand is broadcast")
+    try:
+        shapes.merge(shapes.broadcast(sizes, dense.shape), sizes)
+    except ValueError as error:
+        raise ValueError(
+            f"This op broadcasts dense to sparse only; got incompatible shapes. {error}"
+        ) from None
     return count_and_rank(indices, values, sp_shape)[:1]
 
 
@@ -78,14 +83,14 @@ SparseTensorDenseAdd = define(
     constant=["a_shape"],
     linear=True,
 )
-SparseDenseCwiseMul, SparseDenseCwiseDiv = (
+SparseDenseCwiseAdd, SparseDenseCwiseMul, SparseDenseCwiseDiv = (
     define(
         f"SparseDenseCwise{kind}(sp_indices: int64, sp_values: T, sp_shape: int64, dense: T) -> T",
         shape=_entrywise_shape,
         types={"T": NUMBER},
         constant=["sp_shape"],
     )
-    for kind in ("Mul", "Div")
+    for kind in ("Add", "Mul", "Div")
 )
 
 
@@ -96,6 +101,11 @@ def sparse_tensor_dense_matmul(
     a = as_sparse(sp_a)
     with name_scope(name, "SparseTensorDenseMatMul", [a.values, b]):
         return SparseTensorDenseMatMul(*a._components(), b, adjoint_a=adjoint_a, adjoint_b=adjoint_b)
+
+
+def sparse_dense_cwise_add(sp_t: SparseTensor, dense_t: TensorLike) -> SparseTensor:
+    """`sp_t` with the broadcast `dense_t` added to the entries that are present."""
+    return SparseTensor(sp_t.indices, SparseDenseCwiseAdd(*sp_t._components(), dense_t), sp_t.dense_shape)
 
 
 def _times(x: SparseTensor, dense: TensorLike) -> Any:

@@ -41,14 +41,17 @@ def count_and_rank(indices: Operand, values: Operand, dense_shape: Operand) -> t
 
 def _to_dense_shape(indices: Operand, output_shape: Operand, values: Operand, default: Operand) -> Shape:
     result = shapes.sizes_from(output_shape, "output_shape must be rank 1")
-    default.scalar("default_value")
+    shapes.with_rank(default.shape, 0, "default_value should be a scalar")
     if indices.shape is not None:
         if len(indices.shape) > 2:
             raise ValueError("sparse_indices should be a scalar, vector, or matrix")
         count, rank = (*indices.shape, 1, 1)[:2]
         shapes.merge(output_shape.shape, (rank,), problem="output_shape has incorrect number of elements")
-        if values.rank:
-            shapes.merge(values.shape, (count,), problem="sparse_values has incorrect shape")
+        if values.shape and (
+            values.rank != 1 or (None not in (count, *values.shape) and values.size != count)
+        ):
+            found = shapes.describe(values.shape)
+            raise ValueError(f"sparse_values has incorrect shape {found}, should be [] or [{count}]")
     return result
 
 

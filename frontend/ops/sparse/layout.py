@@ -10,15 +10,16 @@ import numpy as np
 from graphlift.frontend.dtypes import int32, int64
 from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.builder import define, renamed
-from graphlift.frontend.graph.composites import SparseTensor, is_sparse
+from graphlift.frontend.graph.composites import IndexedSlices, SparseTensor, is_sparse
 from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
-from graphlift.frontend.graph.scopes import name_scope
+from graphlift.frontend.graph.scopes import control_dependencies, name_scope
 from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.array import joining, shaping
 from graphlift.frontend.ops.array.gathering import gather
-from graphlift.frontend.ops.array.selection import where
+from graphlift.frontend.ops.array.selection import setdiff1d, where
 from graphlift.frontend.ops.basic import cast
+from graphlift.frontend.ops.checks import assert_equal, assert_less_equal
 from graphlift.frontend.ops.control.basics import Assert, with_dependencies
 from graphlift.frontend.ops.math import elementwise, reductions, segments, sequences
 from graphlift.frontend.ops.sparse.conversion import as_sparse, count_and_rank, sparse_tensor_to_dense
@@ -41,10 +42,16 @@ def _reshape_shape(indices: Operand, input_shape: Operand, new_shape: Operand) -
 def resolved_shape(old: np.ndarray, new: np.ndarray) -> np.ndarray:
     """`new`, with its -1 replaced so that it has as many elements as `old`."""
     if (new == -1).sum() > 1:
-        raise ValueError(f"At most one dimension can be inferred (-1). Found: {new}")
+        raise ValueError(
+            f"At most one dimension can be inferred: only one output dimension may be -1 in {new}"
+        )
     result = np.where(new == -1, old.prod() // max(new[new != -1].prod(), 1), new)
     if result.prod() != old.prod() or (result < 0).any():
-        raise ValueError(f"Cannot reshape a tensor with {old.prod()} elements to shape {new.tolist()}")
+        needed = f"requires a multiple of {-new.prod()}" if -1 in new else f"has {new.prod()}"
+        raise ValueError(
+            f"Cannot reshape to {new.tolist()}. Input to reshape is a tensor with {old.prod()} dense values, "
+            f"but the requested shape {needed}"
+        )
     return result
 
 
@@ -100,6 +107,8 @@ def sparse_reshape(sp_input: Any, shape: TensorLike, name: str | None = None) ->
         old, new = x.dense_shape.static.value, shape.static.value
         if old is not None and new is not None:
             dense_shape = resolved_shape(old, new)
+        elif new is not None and -1 not in new:
+            dense_shape = with_dependencies([indices], shape)
         return SparseTensor(indices, x.values, dense_shape)
 
 
@@ -135,6 +144,13 @@ def sparse_retain(sp_input: Any, to_retain: TensorLike) -> SparseTensor:
     return SparseTensor(gather(x.indices, kept), gather(x.values, kept), x.dense_shape)
 
 
+def sparse_mask(a: IndexedSlices, mask_indices: TensorLike, name: str | None = None) -> IndexedSlices:
+    """The slices whose indices are not among `mask_indices`."""
+    with name_scope(name, "sparse_mask", [a.values, mask_indices]):
+        indices, kept = setdiff1d(a.indices, mask_indices)
+        return IndexedSlices(gather(a.values, kept), indices, a.dense_shape)
+
+
 def sparse_slice(sp_input: Any, start: TensorLike, size: TensorLike, name: str | None = None) -> SparseTensor:
     """The block of `size` that begins at `start`, cut off at the end of each axis."""
     x = as_sparse(sp_input)
@@ -157,8 +173,11 @@ def sparse_split(
 ) -> list[SparseTensor]:
     """`num_split` blocks along `axis`, of which the first are one longer if they cannot all be equal."""
     axis = renamed("axis", axis, "split_dim", split_dim)
-    if keyword_required is not None or sp_input is None or num_split is None or axis is None:
-        raise ValueError("sparse_split takes sp_input, num_split and axis, as keyword arguments.")
+    if keyword_required is not None:
+        raise ValueError("Keyword arguments are required for sparse_split.")
+    for key, value in ("sp_input", sp_input), ("num_split", num_split), ("axis", axis):
+        if value is None:
+            raise ValueError(f"{key} is required")
     x = as_sparse(sp_input)
     with name_scope(name, "SparseSplit", [x.values]):
         along = _axis_mask(x, axis)
@@ -237,7 +256,12 @@ def sparse_reset_shape(sp_input: Any, new_shape: TensorLike = None) -> SparseTen
     problem = "Requested new_shape should have dimension sizes >= sp_input.shape."
     if old is not None and new is not None and (new < old).any():
         raise ValueError(f"{problem} Found {new} and {old}.")
-    return checked(result, result.dense_shape >= x.dense_shape, problem)
+    checks = [assert_equal(shaping.size(x.dense_shape), shaping.size(result.dense_shape), message=problem)]
+    with control_dependencies(checks):
+        checks = [assert_less_equal(x.dense_shape, result.dense_shape, message=problem)]
+    return SparseTensor(
+        *(with_dependencies(checks, part) for part in (x.indices, x.values)), result.dense_shape
+    )
 
 
 def sparse_merge(

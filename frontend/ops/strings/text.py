@@ -31,10 +31,28 @@ def _join_shape(inputs: list[Operand]) -> Shape:
 def _reduce_join_shape(inputs: Operand, axes: Operand, *, keep_dims: bool) -> Shape:
     if inputs.shape is None or axes.value is None:
         return None
-    gone = {shapes.wrap_axis(axis, len(inputs.shape)) for axis in axes.value.ravel().tolist()}
-    if len(gone) != axes.value.size:
-        raise ValueError(f"Duplicate reduction dimension in {axes.value}")
+    rank, gone = len(inputs.shape), set()
+    for axis in axes.value.ravel().tolist():
+        if not -rank <= axis < rank:
+            raise ValueError(f"Invalid reduction dimension {axis} for input with {rank} dimension(s)")
+        if axis % rank in gone:
+            raise ValueError(f"Duplicate reduction dimension {axis % rank}")
+        gone.add(axis % rank)
     return tuple(1 if i in gone else n for i, n in enumerate(inputs.shape) if keep_dims or i not in gone)
+
+
+def _segment_join_shape(inputs: Operand, segment_ids: Operand, num_segments: Operand) -> Shape:
+    count = num_segments.scalar("num_segments")
+    if count is not None and count < 0:
+        raise ValueError(f"num_segments must not be negative, but is {count}")
+    shapes.with_rank_at_least(segment_ids.shape, 1, "Segment_id cannot have rank 0")
+    if inputs.shape is None or segment_ids.shape is None:
+        return None
+    rank = len(segment_ids.shape)
+    shapes.merge(
+        inputs.shape[:rank], segment_ids.shape, problem="The inputs' shape must start with segment_ids'"
+    )
+    return count, *inputs.shape[rank:]
 
 
 def _split_shape(input: Operand, separator: Operand) -> list[Shape]:
@@ -74,6 +92,12 @@ ReduceJoin = _define(
     " *, keep_dims: bool = False, separator: str = '') -> string",
     shape=_reduce_join_shape,
     constant=["reduction_indices"],
+)
+UnsortedSegmentJoin = _define(
+    "UnsortedSegmentJoin(inputs: string, segment_ids: Tindices, num_segments: Tnumsegments,"
+    " *, separator: str = '') -> string",
+    shape=_segment_join_shape,
+    types={"Tindices": dtypes.INDEX, "Tnumsegments": dtypes.INDEX},
 )
 StringSplit = _define(
     "StringSplit(input: string, delimiter: string, *, skip_empty: bool = True) -> (int64, string, int64)",
@@ -173,6 +197,17 @@ def reduce_join(
         )
     keep = renamed("keepdims", keepdims, "keep_dims", keep_dims)
     return ReduceJoin(inputs, axis, keep_dims=keep, separator=separator, name=name)
+
+
+def unsorted_segment_join(
+    inputs: TensorLike,
+    segment_ids: TensorLike,
+    num_segments: TensorLike,
+    separator: str = "",
+    name: str | None = None,
+) -> Tensor:
+    """For each segment, the strings that have its id, joined in order."""
+    return UnsortedSegmentJoin(inputs, segment_ids, num_segments, separator=separator, name=name)
 
 
 def _pieces(op: OpBuilder, result_type: str, name: str | None, *operands: Any, **attrs: Any) -> SparseTensor:
@@ -291,5 +326,7 @@ def string_format(
     """`template` with tensors written in. Each axis shows `summarize` entries at either end; -1 shows all."""
     inputs = [inputs] if is_tensor(inputs) else inputs
     if (count := template.count(placeholder)) != len(inputs):
-        raise ValueError(f"{count} placeholder(s) in template does not match {len(inputs)} tensor(s)")
+        raise ValueError(
+            f"{count} placeholder(s) in template does not match {len(inputs)} tensor(s) provided as input"
+        )
     return StringFormat(inputs, template=template, placeholder=placeholder, summarize=summarize, name=name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -34,9 +35,7 @@ BroadcastGradientArgs = define(
 )
 
 
-def _pullback(
-    forward: str, operands: Sequence[Any], gradient: Tensor, wrt: Sequence[int], attrs: Any
-) -> list:
+def pullback(forward: str, operands: Sequence[Any], gradient: Tensor, wrt: Sequence[int], attrs: Any) -> list:
     """The gradients of some operands of an op. The op itself is built only to be differentiated."""
     own = {
         name: attrs[name]
@@ -50,85 +49,102 @@ def _pullback(
     return [found[i] for i in wrt]
 
 
-def _gradient_of(forward: str, signature: str, parts: Callable[..., tuple[Any, ...]], wrt: int = 0) -> None:
+def gradient_of(forward: str, signature: str, parts: Callable[..., tuple[Any, ...]], wrt: int = 0) -> None:
     """`parts` takes the node's operands, and gives the incoming gradient and then the forward operands."""
 
     def translate(*inputs: Tensor, **attrs: Any) -> Tensor:
         gradient, *operands = parts(*inputs)
-        return _pullback(forward, operands, gradient, [wrt], attrs)[0]
+        return pullback(forward, operands, gradient, [wrt], attrs)[0]
 
     translates(signature)(translate)
 
 
-def _blank(sizes: Tensor, like: Tensor) -> Tensor:
+def blank(sizes: Tensor, like: Tensor) -> Tensor:
     """An operand of which only the shape matters."""
     return zeros(sizes, like.dtype.base_dtype)
 
 
 def _rows(count: Tensor, like: Tensor) -> Tensor:
-    return _blank(concat([[count], shape(like)[1:]], 0), like)
+    return blank(concat([[count], shape(like)[1:]], 0), like)
 
 
 _WINDOW = "ksize: list[int], strides: list[int], padding: str"
 for _kind, _layout, _input in (("", "NHWC", "T"), ("3D", "NDHWC", "TInput")):
     _pooling = f"*, {_WINDOW}, data_format: str = '{_layout}'"
-    _gradient_of(
+    gradient_of(
         f"MaxPool{_kind}",
         f"MaxPool{_kind}Grad(x: {_input}, y: {_input}, grad: T, {_pooling})",
         lambda x, y, grad: (grad, x),
     )
-    _gradient_of(
+    gradient_of(
         f"AvgPool{_kind}",
         f"AvgPool{_kind}Grad(sizes: int32, grad: T, {_pooling})",
-        lambda sizes, grad: (grad, _blank(sizes, grad)),
+        lambda sizes, grad: (grad, blank(sizes, grad)),
     )
-_gradient_of(
+gradient_of(
     "MaxPoolV2",
     "MaxPoolGradV2(x: T, y: T, grad: T, ksize: int32, strides: int32, *, padding: str, "
     "data_format: str = 'NHWC')",
     lambda x, y, grad, ksize, strides: (grad, x, ksize, strides),
 )
-_gradient_of(
+gradient_of(
     "MaxPool",
     f"MaxPoolGradWithArgmax(x: T, grad: T, argmax: Targmax, *, {_WINDOW}, "
     "include_batch_in_index: bool = False)",
     lambda x, grad, argmax: (grad, x),
 )
-_gradient_of(
+gradient_of(
     "LRN",
     "LRNGrad(grad: T, x: T, y: T, *, depth_radius: int = 5, bias: float = 1, alpha: float = 1, "
     "beta: float = 0.5)",
     lambda grad, x, y: (grad, x),
 )
-_gradient_of(
+gradient_of(
     "StridedSlice",
     "StridedSliceGrad(sizes: Index, begin: Index, end: Index, strides: Index, dy: T, *, begin_mask: int = 0, "
     "end_mask: int = 0, ellipsis_mask: int = 0, new_axis_mask: int = 0, shrink_axis_mask: int = 0)",
-    lambda sizes, begin, end, strides, dy: (dy, _blank(sizes, dy), begin, end, strides),
+    lambda sizes, begin, end, strides, dy: (dy, blank(sizes, dy), begin, end, strides),
 )
-_gradient_of(
+gradient_of(
     "MirrorPad",
     "MirrorPadGrad(grad: T, paddings: Tpaddings, *, mode: str)",
-    lambda grad, pads: (grad, _blank(shape(grad, out_type=pads.dtype) - pads[:, 0] - pads[:, 1], grad), pads),
+    lambda grad, pads: (grad, blank(shape(grad, out_type=pads.dtype) - pads[:, 0] - pads[:, 1], grad), pads),
 )
+
+_LEVELS = "num_bits: int = 8, narrow_range: bool = False"
+_gradient_of(
+    "FakeQuantWithMinMaxArgs",
+    f"FakeQuantWithMinMaxArgsGradient(grad: float32, x: float32, *, min: float = -6, max: float = 6, {_LEVELS})",
+    lambda grad, x: (grad, x),
+)
+
+
+def _range_gradients(forward: str, grad: Tensor, *operands: Tensor, **attrs: Any) -> list[Tensor]:
+    return _pullback(forward, operands, grad, [0, 1, 2], attrs)
+
+
+for _type in ("FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel"):
+    translates(f"{_type}Gradient(grad: float32, x: float32, min: float32, max: float32, *, {_LEVELS})")(
+        functools.partial(_range_gradients, _type)
+    )
 
 _RESIZING = "*, align_corners: bool = False, half_pixel_centers: bool = False"
 for _kind in ("Bilinear", "Bicubic"):
-    _gradient_of(
+    gradient_of(
         f"Resize{_kind}",
         f"Resize{_kind}Grad(grad: float32, image: T, {_RESIZING})",
         lambda grad, image: (grad, image, shape(grad)[1:3]),
     )
-_gradient_of(
+gradient_of(
     "ResizeNearestNeighbor",
     f"ResizeNearestNeighborGrad(grad: T, size: int32, {_RESIZING})",
     lambda grad, size: (
         grad,
-        _blank(concat([shape(grad)[:1], size, shape(grad)[3:]], 0), grad),
+        blank(concat([shape(grad)[:1], size, shape(grad)[3:]], 0), grad),
         shape(grad)[1:3],
     ),
 )
-_gradient_of(
+gradient_of(
     "CropAndResize",
     "CropAndResizeGradBoxes(grad: float32, image: T, boxes: float32, box_ind: int32, *, "
     "method: str = 'bilinear')",
@@ -136,7 +152,7 @@ _gradient_of(
     wrt=1,
 )
 for _kind in ("Mean", "SqrtN"):
-    _gradient_of(
+    gradient_of(
         f"SparseSegment{_kind}WithNumSegments",
         f"SparseSegment{_kind}Grad(grad: T, indices: Tidx, segment_ids: int32, output_dim0: int32)",
         lambda grad, indices, ids, count: (grad, _rows(count, grad), indices, ids, shape(grad)[0]),
@@ -151,7 +167,7 @@ def _crop_gradient(
     grad: Tensor, boxes: Tensor, box_ind: Tensor, sizes: Tensor, *, T: DType, method: str
 ) -> list:
     operands = zeros(sizes, T), boxes, box_ind, shape(grad)[1:3]
-    return _pullback("CropAndResize", operands, grad, [0], {"method": method})
+    return pullback("CropAndResize", operands, grad, [0], {"method": method})
 
 
 _NORMALIZING = "*, epsilon: float = 0.0001, data_format: str = 'NHWC', is_training: bool = True"
@@ -165,7 +181,7 @@ _NORMALIZING = "*, epsilon: float = 0.0001, data_format: str = 'NHWC', is_traini
 def _batch_norm_gradient(dy: Tensor, x: Tensor, scale: Tensor, *kept: Tensor, **attrs: Any) -> list[Tensor]:
     unused = zeros([0], scale.dtype.base_dtype)
     moments = (unused, unused) if attrs["is_training"] else kept[:2]
-    gradients = _pullback("FusedBatchNormV3", [x, scale, zeros_like(scale), *moments], dy, [0, 1, 2], attrs)
+    gradients = pullback("FusedBatchNormV3", [x, scale, zeros_like(scale), *moments], dy, [0, 1, 2], attrs)
     return [*gradients, *map(zeros_like, moments)]
 
 

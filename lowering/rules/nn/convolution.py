@@ -116,6 +116,6 @@ _register(convolution_ops.DEPTHWISE, _depthwise)
 
 @rule("ExtractImagePatches")
 def extract_image_patches(
-    images: Array, *, ksizes: Sequence[int], strides: Sequence[int], rates: Sequence[int], padding: str
+    images: Array, *, ksizes: Sequence[int], strides: Sequence[int], rates: Sequence[int] = (), padding: str
 ) -> Array:
     return jnp.concatenate(_cells(images, convolution_ops.patch_window(ksizes, strides, rates, padding)), -1)

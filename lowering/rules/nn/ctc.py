@@ -14,7 +14,7 @@ from graphlift.lowering.registry import Array, Check, rule
 
 # It stands for log(0) and, unlike -inf, keeps derivatives free of NaN.
 _NEVER = -1e30
-# TensorFlow's loss of dense labels lets an alignment end anywhere at this price, and its gradient start anywhere.
+# At this price TensorFlow's loss of dense labels lets an alignment end anywhere, and its gradient start so.
 _PENALTY = math.log(1e-307)
 
 

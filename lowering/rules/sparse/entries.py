@@ -22,11 +22,13 @@ def _check_rows(xp: Namespace, check: Check, bad: Array, indices: Array, problem
         check(~xp.any(bad), "indices[{}] = {} " + problem, first, xp.asarray(indices)[first][:14])
 
 
-def _check_bounds(xp: Namespace, check: Check, indices: Array, shape: tuple[Any, ...]) -> None:
+def _check_bounds(
+    xp: Namespace, check: Check, indices: Array, shape: tuple[Any, ...], remark: str = ""
+) -> None:
     bad = xp.zeros(indices.shape[0], bool)
     for axis, size in enumerate(shape):
         bad = bad | (indices[:, axis] < 0) | (indices[:, axis] >= size)
-    _check_rows(xp, check, bad, indices, f"is out of bounds: need 0 <= index < {list(shape)}")
+    _check_rows(xp, check, bad, indices, f"is out of bounds: need 0 <= index < {list(shape)}{remark}")
 
 
 def _offsets(xp: Namespace, indices: Array, shape: tuple[Any, ...]) -> Array:
@@ -112,7 +114,7 @@ def matmul(
 def dense_add(
     xp: Namespace, indices: Array, values: Array, a_shape: Array, b: Array, *, check: Check
 ) -> Array:
-    _check_bounds(xp, check, indices, b.shape)
+    _check_bounds(xp, check, indices, b.shape, ", so the sparse operand has an invalid index")
     offsets = _offsets(xp, indices, b.shape)
     if xp is not np:
         return xp.ravel(b).at[offsets].add(values).reshape(b.shape)
@@ -126,6 +128,13 @@ def _dense_at(xp: Namespace, check: Check, indices: Array, sp_shape: Array, dens
     _check_bounds(xp, check, indices, sizes(sp_shape))
     varies = np.array([size != 1 for size in dense.shape], np.int64)
     return xp.ravel(dense)[_offsets(xp, indices[:, len(sp_shape) - dense.ndim :] * varies, dense.shape)]
+
+
+@rule("SparseDenseCwiseAdd", folds=True)
+def plus(
+    xp: Namespace, indices: Array, values: Array, sp_shape: Array, dense: Array, *, check: Check
+) -> Array:
+    return values + _dense_at(xp, check, indices, sp_shape, dense)
 
 
 @rule("SparseDenseCwiseMul", folds=True)

@@ -1,4 +1,4 @@
-"""Kernels that sample, draw and thin bounding boxes."""
+"""Kernels that sample and draw bounding boxes."""
 
 from __future__ import annotations
 
@@ -108,22 +108,3 @@ def draw_boxes(images: Array, boxes: Array, colors: Array = _PALETTE) -> Array:
                 image[[y for y in (top, bottom) if 0 <= y < height], max(left, 0) : right + 1] = color
                 image[max(top, 0) : bottom + 1, [x for x in (left, right) if 0 <= x < width]] = color
     return images
-
-
-@rule("NonMaxSuppressionV2", "NonMaxSuppressionV3")
-def suppress(
-    boxes: Array, scores: Array, limit: Array, overlap: Array, least_score: Array = -np.inf
-) -> Array:
-    if not 0 <= overlap <= 1:
-        raise ValueError("iou_threshold must be in [0, 1]")
-    low, high = np.minimum(boxes[:, :2], boxes[:, 2:]), np.maximum(boxes[:, :2], boxes[:, 2:])
-    areas = (high - low).prod(1)
-    order = np.argsort(-scores, kind="stable")
-    rest, chosen = order[scores[order] > least_score], list[int]()
-    while len(rest) and len(chosen) < limit:
-        best, rest = rest[0], rest[1:]
-        chosen.append(best)
-        shared = np.maximum(np.minimum(high[rest], high[best]) - np.maximum(low[rest], low[best]), 0).prod(1)
-        union = areas[rest] + areas[best] - shared
-        rest = rest[~(shared / np.where(union > 0, union, 1) >= overlap)]
-    return np.array(chosen, np.int32)

@@ -40,8 +40,12 @@ def _units(text: bytes, unit: str) -> Any:
 @rule("AsString")
 def as_string(x: Array, *, precision: int, scientific: bool, shortest: bool, width: int, fill: str) -> Array:
     whole = x.dtype.kind in "biu"
-    if whole and (precision >= 0 or scientific or shortest):
-        raise ValueError(f"scientific, shortest and precision not supported for datatype {x.dtype}")
+    if whole and (scientific or shortest):
+        raise ValueError(f"scientific and shortest format not supported for datatype {x.dtype}")
+    if whole and precision >= 0:
+        raise ValueError(f"precision not supported for datatype {x.dtype}")
+    if len(fill) > 1:
+        raise ValueError("Fill string must be one or fewer characters")
     if scientific and shortest:
         raise ValueError("Cannot select both scientific and shortest notation")
     if fill not in ("", " ", "0", "+", "-", "#"):
@@ -94,6 +98,17 @@ def reduce_join(x: Array, axes: Array, *, keep_dims: bool, separator: str) -> Ar
     for index in np.ndindex(result.shape):
         result[index] = _bytes(separator).join(moved[(*index, ...)].flat)
     return np.expand_dims(result, gone) if keep_dims else result
+
+
+@rule("UnsortedSegmentJoin")
+def segment_join(x: Array, ids: Array, count: Array, *, separator: str) -> Array:
+    for outside in ids[(ids < 0) | (ids >= count)]:
+        raise ValueError(f"segment_ids must be in [0, {count}), but one is {outside}")
+    result = np.full((int(count), *x.shape[ids.ndim :]), b"", object)
+    # TensorFlow puts no separator after a start that is empty.
+    glue = np.frompyfunc(lambda a, b: a + _bytes(separator) + b if a else b, 2, 1)
+    glue.at(result, ids, x)
+    return result
 
 
 @rule("StringSplit")

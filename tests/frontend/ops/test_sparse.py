@@ -3,7 +3,9 @@ import pytest
 
 import graphlift.v1 as tf
 from graphlift.frontend.ops.features import PadEntries, SumRepeats, bucketize
+from graphlift.frontend.ops.sparse.arithmetic import sparse_dense_cwise_add
 from graphlift.frontend.ops.sparse.crossing import sparse_feature_cross
+from graphlift.frontend.ops.sparse.serialization import deserialize_sparse
 from tests.checking import assert_same, check_op, floats, run
 
 INDICES = np.array([[0, 1], [0, 3], [2, 0], [2, 1]])
@@ -37,12 +39,20 @@ def test_any_number_of_entries_is_rearranged_and_meets_a_dense_tensor():
     def results(indices, values, other):
         x = sparse(values, indices)
         ordered, flat = tf.sparse.reorder(x), tf.sparse.reshape(x, [-1])
-        entrywise = (x * other).values, (x / other).values
+        entrywise = (x * other).values, (x / other).values, sparse_dense_cwise_add(x, other).values
         return ordered.indices, ordered.values, flat.indices, tf.sparse.add(x, other), *entrywise
 
     indices, values = INDICES[::-1], VALUES[::-1]
     met = OTHER[tuple(indices.T)]
-    want = INDICES, VALUES, indices @ [[4], [1]], dense(VALUES) + OTHER, values * met, values / met
+    want = (
+        INDICES,
+        VALUES,
+        indices @ [[4], [1]],
+        dense(VALUES) + OTHER,
+        values * met,
+        values / met,
+        values + met,
+    )
     check_op(results, want, indices, values, OTHER)
 
 
@@ -100,3 +110,18 @@ def test_entries_are_padded_at_the_end_and_repeats_are_summed():
         return padded_ids[:4, 0], tf.reduce_sum(padded), SumRepeats(values, ids)
 
     check_op(entries, (INDICES[:, 0], 6.0, np.float32([-1, 0, 7, 0])), INDICES[:, 0], VALUES, static=False)
+
+
+@pytest.mark.parametrize("form", [tf.string, tf.variant])
+def test_serialized_tensors_are_read_back(form):
+    def copies(values):
+        whole = deserialize_sparse(tf.serialize_sparse(sparse(values), out_type=form), tf.float32)
+        rows = tf.deserialize_many_sparse(tf.serialize_many_sparse(sparse(values), out_type=form), tf.float32)
+        return tf.sparse.to_dense(whole), tf.sparse.to_dense(rows)
+
+    check_op(copies, (dense(VALUES),) * 2, VALUES, gradient=False, static=False)
+
+
+def test_masked_slices_are_dropped():
+    kept = tf.sparse.mask(tf.IndexedSlices(tf.constant([1.0, 2, 3]), tf.constant([7, 4, 5])), [4])
+    assert [x.tolist() for x in run([kept.values, kept.indices])] == [[1, 3], [7, 5]]

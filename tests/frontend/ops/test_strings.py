@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import graphlift.v1 as tf
@@ -24,6 +25,9 @@ S = tf.strings
         (lambda x: S.to_hash_bucket(x, 2**62), [b"hello world"], [936430787915428847]),
         (lambda x: S.to_hash_bucket_fast(x, 2**62), [b"hello world"], [1769834696496558107]),
         (lambda x: S.to_hash_bucket_strong(x, 2**62, [123, 456]), [b"hello world"], [3157629594444378878]),
+        (lambda x: S.unsorted_segment_join(x, [1, 1, 1], 2, "-"), [b"", b"a", b"b"], [b"", b"a-b"]),
+        (S.unicode_script, np.int32([49, 65, 0x410, 0x4E00, 0x10FFFF, -1]), [0, 25, 8, 17, 103, -1]),
+        (lambda x: S.unicode_transcode(x, "UTF-8", "UTF-16-BE"), [b"a\xe2\x82b"], [b"\0a\xff\xfd\0b"]),
         (lambda x: sharded_filename(x, 1, 3), b"a", b"a-00001-of-00003"),
         (lambda x: sharded_filespec(x, 3), b"a", b"a-?????-of-00003"),
     ],
@@ -41,6 +45,7 @@ def test_splitting():
     "build, phrase",
     [
         (lambda: S.to_number(["1_0"]), "could not correctly convert"),
+        (lambda: S.unicode_transcode([b"\xff"], "UTF-8", "UTF-8", "strict"), "Invalid formatting"),
         (lambda: S.substr(["ab"], 3, 1), "out of range"),
         (lambda: S.regex_replace(["a"], "(", ""), "Invalid pattern"),
         (lambda: tf.decode_base64(["//4"]), "Invalid character"),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import graphlift.v1 as tf
-from graphlift.frontend.ops.image.boxes import NonMaxSuppressionV2
+from graphlift.frontend.ops.image.suppression import NonMaxSuppressionV2
 from tests.checking import assert_same, check_op, run
 
 
@@ -60,3 +60,28 @@ def test_boxes_take_the_colours_given():
 
     images = np.zeros((1, 2, 2, 1), np.float32)
     check_op(draw, images + 7, images, np.float32([[[0, 0, 1, 1]]]), gradient=False)
+
+
+# The first two overlap by a half.
+BOXES, SCORES = np.float32([[0, 0, 1, 1], [0, 0, 1, 2], [5, 5, 6, 6]]), np.float32([0.75, 0.5, 0.25])
+
+
+@pytest.mark.parametrize(
+    ("suppress", "want"),
+    [
+        (lambda b, s: tf.image.non_max_suppression_padded(b, s, 4, 0.5, 0, True), ([0, 2, 0, 0], 2)),
+        (
+            lambda b, s: tf.image.non_max_suppression_with_scores(b, s, 4, 1, 0, 0.125),
+            ([0, 2, 1], [0.75, 0.25, 0.5 / np.e]),
+        ),
+        (lambda _, s: tf.image.non_max_suppression_overlaps(np.eye(3)[::-1], s, 4), ([0, 1],)),
+        (
+            lambda b, s: tf.image.combined_non_max_suppression(
+                b[None, :, None], tf.stack([s, 0.9 - s], 1)[None], 2, 5, 0.4, 0.3
+            )[1:],
+            ([[0.75, 0.65, 0.4, 0, 0]], [[0, 1, 1, 0, 0]], [3]),
+        ),
+    ],
+)
+def test_other_forms_of_suppression(suppress, want):
+    check_op(suppress, tuple(map(np.array, want)), BOXES, SCORES, gradient=False, static=False)

@@ -54,3 +54,10 @@ def test_random_flips_decide_for_each_image():
     one = tf.image.random_flip_up_down(pair.reshape(2, 1, 1), seed=1)
     with tf.Session() as session:
         assert {tuple(session.run(one).flat) for _ in range(30)} == {(0, 1), (1, 0)}
+
+
+def test_a_glimpse_has_noise_only_past_the_edge():
+    image = np.arange(10, 22, dtype=np.float32).reshape(1, 3, 4, 1)
+    window = run(tf.image.extract_glimpse(image, [2, 2], [[1, 4]], False, False))[0, ..., 0]
+    assert window[:, 0].tolist() == [13, 17]
+    assert (window[:, 1] % 1 > 0).all() and window.min() >= 10 and window.max() <= 21

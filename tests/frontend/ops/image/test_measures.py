@@ -48,3 +48,9 @@ def test_ssim_follows_its_definition():
 def test_images_that_cannot_be_compared_are_refused():
     assert_refused(lambda a, b: tf.image.psnr(a, b, 1), [A, B[:, :1]], "the same height, width and channels")
     assert_refused(lambda a, b: tf.image.ssim(a, b, 1), [A, B], "at least 11 pixels")
+
+
+def test_multiscale_ssim_repeats_an_odd_edge():
+    a, b = floats(3, 3, 1, low=0.5), floats(3, 3, 1, low=0.5, seed=1)
+    halves = [np.pad(x, [(0, 1), (0, 1), (0, 0)], "edge").reshape(2, 2, 2, 2, 1).mean((1, 3)) for x in (a, b)]
+    assert_same(*run([tf.image.ssim_multiscale(a, b, 1, [0, 1], 1), tf.image.ssim(*halves, 1, 1)]))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import graphlift.v1 as tf
+from graphlift.frontend.ops.image import filtering
 from tests.checking import assert_refused, check_op, floats, ints, run
 
 LINE = np.array([0, 10, 40], np.float32)
@@ -86,3 +87,9 @@ def test_bad_sizes_and_indices_are_refused():
         tf.image.resize_bicubic(images, [3, 3], **CORNERS, **CENTERS)
     with pytest.raises(tf.errors.OutOfRangeError, match="box_index"):
         run(tf.image.crop_and_resize(images, [[0.0, 0, 1, 1]], [1], [2, 2]))
+
+
+def test_antialiasing_widens_the_kernel():
+    weights = np.float32([[3, 3, 1, 0], [0, 1, 3, 3]]) / 7
+    shrink = lambda x: filtering.resize(tf.convert_to_tensor(x, tf.float32), [2, 1], antialias=True)
+    check_op(shrink, lambda x: np.einsum("ij,njwc->niwc", weights, x), floats(3, 4, 1, 2), static="ranked")
