@@ -1,0 +1,89 @@
+"""Compares graphlift with TensorFlow 1.15 on random graphs: `python -m tests.random_graphs PYTHON 0:1000`."""
+
+import argparse
+import collections
+import functools
+import hashlib
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import graphlift.v1 as tf
+from tests.random_graphs.agreement import LISTED, differences, operands_differ
+from tests.random_graphs.observing import collect_rarely, observe, read_records
+
+FOLDER = Path(__file__).parent
+_LACKING = re.compile("No OpKernel|No registered")
+
+
+def references(python, seeds, cache):
+    """TensorFlow's observations, which are kept for as long as the generator stays the same."""
+    sources = sorted(set(FOLDER.glob("*.py")) - {FOLDER / "agreement.py", FOLDER / "__main__.py"})
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+    path = cache.absolute() / f"{digest}.pickle"
+    cache.mkdir(parents=True, exist_ok=True)
+    if missing := set(seeds) - set(read_records(path)):
+        command = [python, "-W", "ignore", "-m", "tests.random_graphs.observing", path, *map(str, missing)]
+        quiet = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "3", "XLA_FLAGS": ""}  # It aborts on newer flags.
+        subprocess.run(command, cwd=FOLDER.parent.parent, env=quiet, check=True)
+    return read_records(path)
+
+
+def judge(seed, want):
+    """A verdict, and the differences."""
+    if want is None:
+        return "no reference: TensorFlow crashed", []
+    if any(_LACKING.search(x.get("message", "")) for x in [want, *want.get("runs", [])]):
+        return "no reference: TensorFlow lacks a kernel", []
+    run = functools.partial(observe, tf, seed, tf.Session, orders=want["orders"])
+    got = run()
+    if "error" in want and "error" not in got:
+        return "no reference: only graphlift builds it", [("building", want["message"])]
+    found = differences(got, want)
+    if not found:
+        return "agree: both refuse to build it" if "error" in want else "agree", []
+    verdict = "agree"
+    # A step such as `floor` or `1 / x` can magnify an earlier rounding without bound.
+    if any(kind in ("value", "error") for kind, _ in found) and operands_differ(got, want):
+        verdict = "agree: once each step has TensorFlow's operands"
+        found = differences(run(pinned=want["runs"]), want)
+    if faults := [x for x in found if x[0] not in LISTED]:
+        return "differ", faults
+    return (f"agree, but for a listed difference: {found[0][0]}" if found else verdict), []
+
+
+def seed_range(text):
+    first, _, end = text.partition(":")
+    return range(int(first), int(end or int(first) + 1))
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m tests.random_graphs", description=__doc__)
+    parser.add_argument("python", help="a Python that has TensorFlow 1.15")
+    parser.add_argument("seeds", nargs="+", type=seed_range, help="seeds, or ranges such as 0:1000")
+    parser.add_argument(
+        "--cache", type=Path, default=Path("build/random_graphs"), help="for TensorFlow's side"
+    )
+    parser.add_argument("--verbose", action="store_true", help="print the verdict on every seed")
+    options = parser.parse_args()
+    seeds = [seed for given in options.seeds for seed in given]
+    wanted, counts = references(options.python, seeds, options.cache), collections.Counter()
+    collect_rarely()
+    for seed in seeds:
+        try:
+            verdict, found = judge(seed, wanted[seed])
+        except Exception as error:
+            verdict, found = "differ", [("crash", repr(error)[:300])]
+        counts[verdict] += 1
+        if found or options.verbose:
+            story = " ".join(wanted[seed]["story"]) if wanted[seed] else ""
+            details = [f"{kind}: {' '.join(text.split())}" for kind, text in found[:2]]
+            print(seed, verdict, story, *details, sep=" | ", flush=True)
+    print(*(f"{count:6} {verdict}" for verdict, count in sorted(counts.items())), sep="\n")
+    sys.exit(bool(counts["differ"]))
+
+
+if __name__ == "__main__":
+    main()
