@@ -9,15 +9,19 @@ import zlib
 from collections.abc import Iterator
 from typing import Any, BinaryIO, ClassVar, Self
 
+import numpy as np
+
 from graphlift.formats import errors
 from graphlift.formats.checksums import crc32c, mask
 from graphlift.formats.compression import WINDOW_BITS, open_decompressed
 from graphlift.formats.file_systems import Path, as_path, op_error, open_binary, os_errors
 
 _HEADER = struct.Struct("<QI")
+_LENGTH = struct.Struct("<Q").unpack_from
 _CHECKSUM = struct.Struct("<I")
 _FRAMING = _HEADER.size + _CHECKSUM.size
 _CHUNK = 1 << 20
+_BLOCK = 1 << 16
 
 
 class TFRecordCompressionType:
@@ -76,31 +80,56 @@ def _read_in_chunks(stream: BinaryIO, length: int) -> bytes:
     return b"".join(chunks)
 
 
-def read_records(path: Path, compression: str = "") -> Iterator[bytes]:
-    """Yield a file's records. Damage raises DataLossError, with its offset in the decompressed data."""
-    offset = 0
+def _whole_records(data: bytes) -> tuple[list[bytes], int]:
+    """The sound records at the front of `data`, and the number of bytes that they take."""
+    records, starts, start, last = [], [0], 0, len(data) - _FRAMING
+    while start <= last and (length := _LENGTH(data, start)[0]) <= last - start:
+        records.append(data[start + 12 : start + 12 + length])
+        starts.append(start := start + length + _FRAMING)
+    if not records:
+        return [], 0
+    bounds, words = np.array(starts), np.ndarray(len(data) - 3, "<u4", data, 0, (1,))
+    headers = np.frombuffer(b"".join(map(_header, map(len, records))), "<u4")[2::3]
+    checksums: Any = np.fromiter(map(crc32c, records), np.int64, len(records))
+    sound = (words[bounds[:-1] + 8] == headers) & (words[bounds[1:] - 4] == mask(checksums))
+    count = len(records) if sound.all() else int(sound.argmin())
+    return records[:count], starts[count]
+
+
+def read_blocks(path: Path, compression: str = "") -> Iterator[list[bytes]]:
+    """Yield a file's records in lists. Damage raises DataLossError, with its offset after decompression."""
+    offset, held = 0, b""
 
     def damage(kind: str, detail: str = "") -> errors.OpError:
         return errors.DataLossError(None, None, f"{kind} record at {offset} in {as_path(path)}{detail}")
 
     with os_errors(path), open_decompressed(path, compression) as stream:
-        read = stream.read
+        read = getattr(stream, "read1", stream.read)  # Returns what a pipe or a damaged stream has.
         try:
-            while header := read(_HEADER.size):
-                if len(header) < _HEADER.size:
-                    raise damage("truncated")
-                length = _HEADER.unpack(header)[0]
-                if header != _header(length):
-                    hint = "; is it a TFRecord file, and is the compression type right?"
-                    raise damage("corrupted", "" if offset else hint)
-                record = read(length) if length <= _CHUNK else _read_in_chunks(stream, length)
-                checksum = read(_CHECKSUM.size)
-                if checksum != _CHECKSUM.pack(mask(crc32c(record))):
-                    raise damage("truncated" if len(checksum) < _CHECKSUM.size else "corrupted")
-                yield record
-                offset += length + _FRAMING
+            while held := held + read(_BLOCK):
+                records, used = _whole_records(held)
+                if not records:  # The first is longer than a block, or is damaged.
+                    held += stream.read(max(0, _HEADER.size - len(held)))
+                    if len(held) < _HEADER.size:
+                        raise damage("truncated")
+                    length = _LENGTH(held)[0]
+                    if not held.startswith(_header(length)):
+                        hint = "; is it a TFRecord file, and is the compression type right?"
+                        raise damage("corrupted", "" if offset else hint)
+                    held += _read_in_chunks(stream, max(0, length + _FRAMING - len(held)))
+                    records, used = _whole_records(held)
+                    if not records:
+                        raise damage("truncated" if len(held) < length + _FRAMING else "corrupted")
+                yield records
+                offset, held = offset + used, held[used:]
         except zlib.error as error:
             raise damage("corrupted", f", read as {compression}: {error}") from None
+
+
+def read_records(path: Path, compression: str = "") -> Iterator[bytes]:
+    """Yield a file's records. Damage raises DataLossError."""
+    for block in read_blocks(path, compression):
+        yield from block
 
 
 def tf_record_iterator(path: Path, options: Any = None) -> Iterator[bytes]:

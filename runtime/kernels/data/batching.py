@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,10 @@ from graphlift.formats.errors import OpError
 from graphlift.frontend.graph.composites import SparseTensorValue
 from graphlift.lowering.registry import Array, rule
 from graphlift.lowering.values import kept
-from graphlift.runtime.kernels.data import components, vectorizing
+from graphlift.runtime.kernels.data import columns, components
 from graphlift.runtime.kernels.data.recipes import Pass, Recipe, Stream, invalid, positive
 from graphlift.runtime.kernels.data.sources import of_elements
+from graphlift.runtime.kernels.data.vectorizing import BlockFunction
 
 
 def _groups(stream: Stream, size: int, drop_remainder: bool) -> Stream:
@@ -35,28 +36,34 @@ def _groups(stream: Stream, size: int, drop_remainder: bool) -> Stream:
         yield group
 
 
-def _mapped_groups(source: Recipe, run: Pass, size: int, drop_remainder: bool) -> Stream:
-    """TensorFlow fuses a map with the batch after it, so a failed call loses its whole batch.
+def _stacked(stack: Callable[[Any, int], Any], parts: Iterable[Any]) -> Any:
+    """A batch, from what there is of each component, or the error of making it."""
+    try:
+        return [stack(part, index) for index, part in enumerate(parts)]
+    except ValueError as error:
+        return invalid(str(error))
+    except OpError as error:
+        return error
 
-    Yields lists of elements, and as a tuple each batch that is stacked already.
-    """
+
+def _mapped_batches(source: Recipe, run: Pass, size: int, drop_remainder: bool) -> Stream:
+    """TensorFlow fuses a map with the batch after it, so a failed call loses its whole batch."""
     assert source.mapped is not None
     inner, body = source.mapped
-    function, at_once = run.bind(body), vectorizing.is_vectorizable(body)
-    for group in _groups(inner.open(run), size, False):
-        if at_once and isinstance(group, list) and len(group) == size:
-            run.check()
-            if stacked := vectorizing.call_on_batch(body, group):
-                yield tuple(stacked)
-                continue
-        results = [group] if isinstance(group, OpError) else list(map(function, group))
+    function = BlockFunction(body, run)
+    for group in _groups(inner.bare(run), size, False):
+        if isinstance(group, list) and (found := function.many(group)):
+            if len(group) == size or not drop_remainder:
+                yield _stacked(columns.as_batch, found)
+            continue
+        results = [group] if isinstance(group, OpError) else list(map(function.one, group))
         failed = next((i for i, result in enumerate(results) if isinstance(result, OpError)), None)
         if failed is not None and not isinstance(results[failed], errors.OutOfRangeError):
             yield results[failed]
             continue
         results = results[:failed]
         if len(results) == size or (results and not drop_remainder):
-            yield results
+            yield _stacked(components.stack, zip(*results))
         if failed is not None:
             return
 
@@ -71,19 +78,10 @@ def _batches(source: Recipe, batch_size: Array, drop_remainder: Array, stack: Ca
             yield [column.take(chosen, 0) for column in source.table or ()]
 
     def items(run: Pass) -> Stream:
-        fused = is_plain and source.mapped
-        for group in (
-            _mapped_groups(source, run, size, drop) if fused else _groups(source.open(run), size, drop)
-        ):
-            if not isinstance(group, list):
-                yield group
-                continue
-            try:
-                yield [stack(parts, index) for index, parts in enumerate(zip(*group))]
-            except ValueError as error:
-                yield invalid(str(error))
-            except OpError as error:
-                yield error
+        if is_plain and source.mapped:
+            return _mapped_batches(source, run, size, drop)
+        groups = _groups(source.bare(run), size, drop)
+        return (group if isinstance(group, OpError) else _stacked(stack, zip(*group)) for group in groups)
 
     length = source.length if source.length < 0 else (source.length + (0 if drop else size - 1)) // size
     return Recipe(from_table if is_plain and source.table else items, length)
@@ -124,7 +122,7 @@ def dense_to_sparse_batch(source: Recipe, batch_size: Array, row_shape: Array) -
         return SparseTensorValue(np.argwhere(np.ones(part.shape, bool)), part.ravel(), shape)
 
     def stack(parts: Sequence[Array], index: int) -> SparseTensorValue:
-        return components.stack_sparse(list(map(as_sparse, parts)))
+        return components.stack_sparse(list(map(as_sparse, map(components.boxed, parts))))
 
     return _batches(source, batch_size, False, stack)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from graphlift.formats import errors, files, records
 from graphlift.formats.errors import OpError
@@ -57,15 +57,16 @@ def _in_file(source: Recipe, path: str) -> Recipe:
 def cache(source: Recipe, filename: Array) -> Recipe:
     if filename.item():
         return _in_file(source, as_path(filename.item()) + _SUFFIX)
-    whole: list[Any] | None = None
 
     def record(run: Pass) -> Stream:
-        nonlocal whole
         seen = []
         for item in source.items(run):
             if not isinstance(item, OpError):
                 seen.append(item)
             yield item
-        whole = seen
+        run.memory[record] = seen
 
-    return Recipe(lambda run: record(run) if whole is None else iter(whole), source.length, source.table)
+    def items(run: Pass) -> Stream:
+        return iter(run.memory[record]) if record in run.memory else record(run)
+
+    return Recipe(items, source.length, source.table)

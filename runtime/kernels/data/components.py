@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,8 @@ from graphlift.formats import errors
 from graphlift.frontend.graph.composites import SparseTensorValue
 from graphlift.frontend.graph.shapes import describe
 from graphlift.lowering.registry import Array, rule
+
+_SHAPE = operator.attrgetter("shape")
 
 
 @rule("BoxSparse")
@@ -33,33 +36,54 @@ def stack_sparse(parts: Sequence[SparseTensorValue]) -> SparseTensorValue:
     return SparseTensorValue(np.column_stack([rows, np.concatenate(indices)]), np.concatenate(values), shape)
 
 
+def boxed(part: Any) -> Any:
+    """A component, as an array if it is a bare scalar."""
+    return (
+        np.array(part, object)
+        if type(part) is bytes
+        else np.array(part)
+        if isinstance(part, np.generic)
+        else part
+    )
+
+
 def stack(parts: Sequence[Any], index: int) -> Any:
     """The batch of component `index`."""
-    first = parts[0]
+    first, kinds = parts[0], set(map(type, parts))
     if isinstance(first, SparseTensorValue):
         return stack_sparse(parts)
-    for position, part in enumerate(parts):
-        if part.shape != first.shape:
-            raise ValueError(
-                f"Cannot batch tensors with different shapes in component {index}. First element had shape "
-                f"{describe(first.shape)} and element {position} had shape {describe(part.shape)}."
-            )
+    if len(kinds) > 1:
+        return stack(list(map(boxed, parts)), index)
+    if not isinstance(first, np.ndarray):
+        return np.fromiter(parts, getattr(first, "dtype", object), len(parts))
+    if len(set(map(_SHAPE, parts))) > 1:
+        position = next(i for i, part in enumerate(parts) if part.shape != first.shape)
+        raise ValueError(
+            f"Cannot batch tensors with different shapes in component {index}. First element had shape "
+            f"{describe(first.shape)} and element {position} had shape {describe(parts[position].shape)}."
+        )
     # NumPy would keep scalar arrays of objects as the entries of the new array.
     return np.array(parts if first.ndim else [part[()] for part in parts], first.dtype)
 
 
 def stack_padded(parts: Sequence[Array], index: int, sizes: Array, padding: Array) -> Array:
-    if any(part.ndim != len(sizes) for part in parts):
+    shapes = [getattr(part, "shape", ()) for part in parts]
+    if set(map(len, shapes)) != {len(sizes)}:
         raise ValueError(
             f"All elements in a batch must have the rank of the padded shape in component {index}"
         )
-    longest = list(map(max, zip(*(part.shape for part in parts))))
+    if not len(sizes):
+        return stack(parts, index)
+    longest = list(map(max, zip(*shapes)))
     shape = [found if size < 0 else size for size, found in zip(sizes.tolist(), longest)]
     if any(found > size for size, found in zip(shape, longest)):
         problem = f"Attempted to pad to a smaller size than the input element: {longest} to {shape}."
         raise errors.DataLossError(None, None, problem)
     batch = np.empty([len(parts), *shape], parts[0].dtype)
     batch[...] = padding
+    if len(shape) == 1:
+        batch[np.arange(shape[0]) < np.array(shapes)] = np.concatenate(parts)
+        return batch
     for row, part in enumerate(parts):
         place: Any = (row, *map(slice, part.shape), ...)
         batch[place] = part

@@ -8,34 +8,49 @@ from typing import Any
 import numpy as np
 
 from graphlift.formats.errors import OpError, OutOfRangeError
+from graphlift.frontend.graph.nodes import Operation
 from graphlift.lowering.registry import Array, rule
 from graphlift.lowering.values import kept
-from graphlift.runtime.kernels.data.recipes import Body, Element, Pass, Recipe, Stream, invalid, positive
+from graphlift.runtime.kernels.data import lineage
+from graphlift.runtime.kernels.data.recipes import (
+    UNKNOWN,
+    Body,
+    Element,
+    Pass,
+    Recipe,
+    Stream,
+    invalid,
+    positive,
+)
 from graphlift.runtime.kernels.data.sources import of_elements
+from graphlift.runtime.kernels.data.vectorizing import BlockFunction
+
+
+def _results(source: Recipe, body: Body, run: Pass, op: Operation | None) -> Stream:
+    """Each element with its results, or with the error of either. Given the stage, it may read ahead."""
+    reads_ahead = op is not None and lineage.may_read_ahead(op, source.length != UNKNOWN)
+    return BlockFunction(body, run).each(source.bare(run), reads_ahead)
 
 
 def _calls(source: Recipe, body: Body, run: Pass) -> Stream:
-    """Each element, with the first result of `body` for it, or with the error of either."""
-    function = run.bind(body)
-    for item in source.open(run):
-        results = item if isinstance(item, OpError) else function(item)
-        yield item, results if isinstance(results, OpError) else results[0]
+    """The dataset that `body` returns for each element, or an error."""
+    return (
+        found if isinstance(found, OpError) else found[0] for _, found in _results(source, body, run, None)
+    )
 
 
-def _scalar_calls(source: Recipe, body: Body, run: Pass) -> Stream:
-    for item, result in _calls(source, body, run):
-        if isinstance(result, OpError):
-            yield item, result
+def _scalar_calls(source: Recipe, body: Body, run: Pass, op: Operation) -> Stream:
+    for item, results in _results(source, body, run, op):
+        if isinstance(results, OpError):
+            yield item, results
         else:
-            yield item, invalid("The function must return a scalar") if result.ndim else result.item()
+            yield item, invalid("The function must return a scalar") if results[0].ndim else results[0].item()
 
 
 @rule("MapDataset")
-def mapped(source: Recipe, captures: list[None], *, f: Body) -> Recipe:
+def mapped(source: Recipe, captures: list[None], *, f: Body, op: Operation) -> Recipe:
     def items(run: Pass) -> Stream:
-        function = run.bind(f)
-        for item in source.open(run):
-            result = item if isinstance(item, OpError) else function(item)
+        for _, result in _results(source, f, run, op):
             if isinstance(result, OutOfRangeError):  # A function's way to end the dataset.
                 return
             yield result
@@ -43,32 +58,23 @@ def mapped(source: Recipe, captures: list[None], *, f: Body) -> Recipe:
     return Recipe(items, source.length, mapped=(source, f))
 
 
-def _selected(source: Recipe, predicate: Body, ends: bool) -> Recipe:
+@rule("FilterDataset", "TakeWhileDataset")
+def filtered(source: Recipe, captures: list[None], *, f: Body, op: Operation) -> Recipe:
     def items(run: Pass) -> Stream:
-        for item, verdict in _scalar_calls(source, predicate, run):
+        for item, verdict in _scalar_calls(source, f, run, op):
             if verdict:
                 yield verdict if isinstance(verdict, OpError) else item
-            elif ends:
+            elif op.type == "TakeWhileDataset":
                 return
 
     return Recipe(items)
 
 
-@rule("FilterDataset")
-def filtered(source: Recipe, captures: list[None], *, f: Body) -> Recipe:
-    return _selected(source, f, ends=False)
-
-
-@rule("TakeWhileDataset")
-def take_while(source: Recipe, captures: list[None], *, f: Body) -> Recipe:
-    return _selected(source, f, ends=True)
-
-
 @rule("FlatMapDataset")
 def flat_map(source: Recipe, captures: list[None], *, f: Body) -> Recipe:
     def items(run: Pass) -> Stream:
-        for _, inner in _calls(source, f, run):
-            yield from [inner] if isinstance(inner, OpError) else inner.open(run)
+        for inner in _calls(source, f, run):
+            yield from [inner] if isinstance(inner, OpError) else inner.bare(run)
 
     return Recipe(items)
 
@@ -80,31 +86,27 @@ def interleave(
     cycle = (os.cpu_count() or 1) if cycle_length == -1 else positive(cycle_length, "cycle_length")
     block = positive(block_length, "block_length")
 
-    def turn(stream: Stream) -> Any:
-        """Yields one block, and returns whether the stream may have more."""
-        left = block
-        for item in stream:
-            yield item
-            left -= not isinstance(item, OpError)
-            if not left:
-                return True
-        return False
-
     def items(run: Pass) -> Stream:
         waiting, ended = _calls(source, f, run), False
         streams: dict[int, Stream] = {}
         while streams or not ended:
             for place in range(cycle):
                 while place not in streams and not ended:
-                    _, inner = next(waiting, (None, None))
+                    inner = next(waiting, None)
                     if inner is None:
                         ended = True
                     elif isinstance(inner, OpError):
                         yield inner
                     else:
-                        streams[place] = inner.open(run)
-                if place in streams and not (yield from turn(streams[place])):
-                    del streams[place]
+                        streams[place] = inner.bare(run)
+                left = block
+                for item in streams.get(place, ()):
+                    yield item
+                    left -= not isinstance(item, OpError)
+                    if not left:
+                        break
+                else:
+                    streams.pop(place, None)
                 if ended and place >= max(streams, default=0):
                     break
 
@@ -134,7 +136,13 @@ def _key(value: int) -> Array:
 
 @rule("GroupByWindowDataset")
 def group_by_window(
-    source: Recipe, captures: list[None], *, key_func: Body, reduce_func: Body, window_size_func: Body
+    source: Recipe,
+    captures: list[None],
+    *,
+    key_func: Body,
+    reduce_func: Body,
+    window_size_func: Body,
+    op: Operation,
 ) -> Recipe:
     def items(run: Pass) -> Stream:
         reduce, size_of = run.bind(reduce_func), run.bind(window_size_func)
@@ -143,9 +151,9 @@ def group_by_window(
 
         def flush(key: int) -> Stream:
             results = reduce([_key(key), of_elements(windows.pop(key))])
-            return iter([results]) if isinstance(results, OpError) else results[0].open(run)
+            return iter([results]) if isinstance(results, OpError) else results[0].bare(run)
 
-        for item, key in _scalar_calls(source, key_func, run):
+        for item, key in _scalar_calls(source, key_func, run, op):
             if isinstance(key, OpError):
                 yield key
                 continue
@@ -177,11 +185,12 @@ def group_by_reducer(
     init_func: Body,
     reduce_func: Body,
     finalize_func: Body,
+    op: Operation,
 ) -> Recipe:
     def items(run: Pass) -> Stream:
         start, step, finish = map(run.bind, (init_func, reduce_func, finalize_func))
         states: dict[int, Element] = {}
-        for item, key in _scalar_calls(source, key_func, run):
+        for item, key in _scalar_calls(source, key_func, run, op):
             state = key if isinstance(key, OpError) else states.get(key) or start([_key(key)])
             state = state if isinstance(state, OpError) else step([*state, *item])
             if isinstance(state, OpError):

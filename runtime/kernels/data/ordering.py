@@ -5,13 +5,15 @@ from __future__ import annotations
 import itertools
 import random
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from graphlift.formats.errors import OpError
+from graphlift.frontend.graph.nodes import Operation
 from graphlift.lowering.registry import Array, rule
 from graphlift.runtime.kernels.data.recipes import INFINITE, UNKNOWN, Pass, Recipe, Stream, invalid, positive
-from graphlift.runtime.kernels.data.sources import of_elements, random_source
+from graphlift.runtime.kernels.data.sources import of_elements
 
 
 @rule("RepeatDataset")
@@ -82,23 +84,34 @@ def shard(source: Recipe, num_shards: Array, index: Array) -> Recipe:
 
 @rule("ShuffleDataset")
 def shuffle(
-    source: Recipe, buffer_size: Array, seed: Array, seed2: Array, *, reshuffle_each_iteration: bool
+    source: Recipe,
+    buffer_size: Array,
+    seed: Array,
+    seed2: Array,
+    *,
+    reshuffle_each_iteration: bool,
+    op: Operation,
 ) -> Recipe:
-    size, epochs = positive(buffer_size, "buffer_size"), random_source(seed, seed2)
-    fixed = epochs.getrandbits(64)
+    size, seeds = positive(buffer_size, "buffer_size"), (int(seed), int(seed2))
 
     def items(run: Pass) -> Stream:
+        if items not in run.memory:
+            epochs = run.random_source(op.name, *seeds)
+            run.memory[items] = epochs, epochs.getrandbits(64)
+        epochs, fixed = run.memory[items]
         draws = random.Random(epochs.getrandbits(64) if reshuffle_each_iteration else fixed)
-        draw, held = draws.random, []
+        draw, last = draws.random, size - 1
+        held: list[Any] = []
         for item in source.items(run):
             if isinstance(item, OpError):
                 yield item
                 continue
-            held.append(item)
-            if len(held) == size:
-                index = int(draw() * size)
-                held[index], held[-1] = item, held[index]
-                yield held.pop()
+            if len(held) < last:
+                held.append(item)
+                continue
+            if (index := int(draw() * size)) < last:
+                held[index], item = item, held[index]
+            yield item
         draws.shuffle(held)
         while held:
             yield held.pop()
@@ -110,7 +123,7 @@ def shuffle(
 def ignore_errors(source: Recipe) -> Recipe:
     def items(run: Pass) -> Stream:
         previous = None
-        for item in source.open(run):
+        for item in source.bare(run):
             # The very same error again is one that will never end, such as a missing file's.
             if not isinstance(item, OpError) or item is previous:
                 yield item
@@ -137,8 +150,8 @@ def unique(source: Recipe) -> Recipe:
 @rule("ConcatenateDataset")
 def concatenate(first: Recipe, second: Recipe) -> Recipe:
     def items(run: Pass) -> Stream:
-        yield from first.open(run)
-        yield from second.open(run)
+        yield from first.bare(run)
+        yield from second.bare(run)
 
     lengths = first.length, second.length
     return Recipe(items, INFINITE if INFINITE in lengths else UNKNOWN if UNKNOWN in lengths else sum(lengths))
@@ -147,7 +160,7 @@ def concatenate(first: Recipe, second: Recipe) -> Recipe:
 @rule("ZipDataset")
 def zipped(sources: list[Recipe]) -> Recipe:
     def items(run: Pass) -> Stream:
-        streams = [source.open(run) for source in sources]
+        streams = [source.bare(run) for source in sources]
         while True:
             element = []
             for stream in streams:
@@ -168,7 +181,7 @@ def _mix(
     sources: list[Recipe], choices: Stream, choose: Callable[[Array, list[bool]], int | None], run: Pass
 ) -> Stream:
     """An element of the source that `choose` picks for each choice, given which sources have not ended."""
-    streams, live = [source.open(run) for source in sources], [True] * len(sources)
+    streams, live = [source.bare(run) for source in sources], [True] * len(sources)
     for choice in choices:
         if isinstance(choice, OpError):
             yield choice
@@ -190,9 +203,11 @@ def directed_interleave(choices: Recipe, sources: list[Recipe]) -> Recipe:
 
 
 @rule("SampleDataset")
-def sample(sources: list[Recipe], weights: Recipe, seed: Array, seed2: Array) -> Recipe:
+def sample(sources: list[Recipe], weights: Recipe, seed: Array, seed2: Array, *, op: Operation) -> Recipe:
+    seeds = int(seed), int(seed2)
+
     def items(run: Pass) -> Stream:
-        draws = random_source(seed, seed2)
+        draws = run.random_source(op.name, *seeds)
 
         def choose(given: Array, live: list[bool]) -> int | None:
             left = [w if alive and w > 0 else 0 for w, alive in zip(given.tolist(), live, strict=True)]

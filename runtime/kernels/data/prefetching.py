@@ -32,7 +32,7 @@ class _Producer(threading.Thread):
     def run(self) -> None:
         owner, buffer = self.owner, self.buffer
         try:
-            for item in self.source.open(owner):
+            for item in self.source.bare(owner):
                 with owner.changed:
                     buffer.append(item)
                     owner.changed.notify_all()

@@ -16,11 +16,14 @@ from graphlift.formats.file_systems import as_path, os_errors
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import DType
 from graphlift.lowering.registry import Array, rule
+from graphlift.lowering.values import kept
 from graphlift.runtime.kernels.data.iterators import each_element
 from graphlift.runtime.kernels.data.recipes import Pass, Recipe, Stream, invalid, positive
+from graphlift.runtime.kernels.parsing.decoding import csv_column
 from graphlift.runtime.kernels.strings.text import read_number
 
 _CHUNK = 1 << 16
+_CSV_ROWS = 256
 
 
 def _compression(operand: Array) -> str:
@@ -50,7 +53,7 @@ def text_lines(filename: Array, compression_type: Array) -> Recipe:
         for line in stream:
             # TensorFlow drops every carriage return, also within a line, and keeps a byte order mark.
             if line := line.replace(b"\r", b""):
-                yield (np.array(line.removesuffix(b"\n"), object),)
+                yield (line.removesuffix(b"\n"),)
 
     return _file(filename, compression_type, read)
 
@@ -61,8 +64,8 @@ def tf_records(filename: Array, compression_type: Array) -> Recipe:
 
     def items(run: Pass) -> Stream:
         try:
-            for record in records.read_records(path, compression):
-                yield (np.array(record, object),)
+            for block in records.read_blocks(path, compression):
+                yield from zip(block)
         except errors.DataLossError as error:
             yield error  # The rest of this file is lost, but the next file is read.
         except OpError as error:
@@ -91,7 +94,7 @@ def fixed_length_records(
         while chunk := stream.read(_CHUNK):
             held += chunk
             while start + length + footer <= len(held):
-                yield (np.array(bytes(held[start : start + length]), object),)
+                yield (bytes(held[start : start + length]),)
                 start += length
             done = min(start, len(held))
             del held[:done]
@@ -100,6 +103,16 @@ def fixed_length_records(
             yield errors.DataLossError(None, None, f"{path} ends within a record of {length} bytes")
 
     return _file(filename, compression_type, read)
+
+
+def _some(rows: Stream) -> tuple[list[Any], Exception | None]:
+    """The next rows, and what went wrong after them."""
+    block: list[Any] = []
+    try:
+        block.extend(itertools.islice(rows, _CSV_ROWS))
+    except (OSError, zlib.error, OpError) as error:
+        return block, error
+    return block, None
 
 
 def _field_reader(index: int, dtype: DType, default: Array, na_value: bytes) -> Callable[[bytes], Array]:
@@ -143,25 +156,39 @@ def csv_rows(
         raise ValueError("select_cols should be non-negative and strictly increasing indices")
     readers = [_field_reader(i, *pair, na_value.item()) for i, pair in enumerate(zip(output_types, defaults))]
 
-    def convert(fields: Any) -> list[Array]:
+    defaults, absent = list(map(kept, defaults)), na_value.item()
+
+    def selected(fields: Any) -> list[bytes]:
         if isinstance(fields, ValueError):
             raise fields
         if select_cols:
             fields = [fields[index] for index in select_cols if index < len(fields)]
         if len(fields) != len(readers):
             raise ValueError(f"Expect {len(readers)} fields but have {len(fields)} in record")
-        with np.errstate(over="ignore"):
-            return [read(field) for read, field in zip(readers, fields)]
+        return fields
+
+    def convert(number: int, fields: Any, path: str) -> Any:
+        try:
+            with np.errstate(over="ignore"):
+                return [read(field) for read, field in zip(readers, selected(fields))]
+        except ValueError as error:
+            return invalid(f"{error} (record {number} of {path})")
 
     def read(stream: BinaryIO, path: str) -> Stream:
         rows = enumerate(csv_records.read_records(stream, field_delim.item(), bool(use_quote_delim)), 1)
         if header and not isinstance(next(rows, (0, None))[1], list):
             yield invalid(f"Can't read header of file {path}")
-        for number, fields in rows:
+        while True:
+            block, failure = _some(rows)
             try:
-                yield convert(fields)
-            except ValueError as error:
-                yield invalid(f"{error} (record {number} of {path})")
+                found = zip(zip(*[selected(fields) for _, fields in block]), output_types, defaults)
+                yield from zip(*[csv_column(f, i, t, d, absent) for i, (f, t, d) in enumerate(found)])
+            except ValueError:
+                yield from (convert(number, fields, path) for number, fields in block)
+            if failure:
+                raise failure
+            if len(block) < _CSV_ROWS:
+                return
 
     return _file(filename, compression_type, read)
 

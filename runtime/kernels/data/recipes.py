@@ -2,12 +2,16 @@
 
 An element is a sequence of components: NumPy arrays, SparseTensorValues and Recipes. A stream is a Python
 iterator of elements and of errors. An error is yielded in its element's place and not raised, since a
-pipeline goes on after an error and a Python generator does not.
+pipeline goes on after an error and a Python generator does not. Between stages a scalar may travel bare, as
+bytes or a NumPy scalar, which costs far less than an array.
 """
 
 from __future__ import annotations
 
+import collections
+import random
 import threading
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -19,6 +23,7 @@ from graphlift.formats.errors import OpError
 from graphlift.frontend.data.transformations import INFINITE_CARDINALITY as INFINITE
 from graphlift.frontend.data.transformations import UNKNOWN_CARDINALITY as UNKNOWN
 from graphlift.lowering.randomness import Streams
+from graphlift.runtime.kernels.data.components import boxed
 
 Element = Sequence[Any]
 Stream = Iterator[Any]
@@ -31,7 +36,12 @@ __all__ = ["INFINITE", "UNKNOWN", "Body", "Element", "Pass", "Recipe", "Stream",
 class Pass:
     """What the streams of one iterator share, from one initialization to the next."""
 
-    def __init__(self) -> None:
+    def __init__(self, entropy: int | None = None) -> None:
+        self.entropy = random.SystemRandom().getrandbits(63) if entropy is None else entropy
+        """Decides all that is random and has no seed, so that a pass can be gone through again."""
+        self.memory: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
+        """What a stage keeps from one of its streams to the next."""
+        self._draws: collections.Counter[str] = collections.Counter()
         self.stopped = False
         self.changed = threading.Condition(threading.RLock())
         """Guards the buffers between this pass's threads."""
@@ -48,6 +58,13 @@ class Pass:
         if self.stopped:
             raise errors.CancelledError(None, None, "The iterator was initialized again, or closed")
 
+    def random_source(self, stage: str, seed: int, seed2: int) -> random.Random:
+        """The same numbers for the same seeds, and new ones each time if both are zero."""
+        if seed or seed2:
+            return random.Random(f"{seed} {seed2}")
+        self._draws[stage] += 1
+        return random.Random(f"{self.entropy} {stage} {self._draws[stage]}")
+
     def bind(self, body: Body) -> Callable[[Element], Any]:
         """A function from an element to the results of `body`, or to its error."""
         if body.plan not in self._keys:  # Seeded random ops start over with each pass.
@@ -58,7 +75,7 @@ class Pass:
             if self.stopped:
                 self.check()
             try:
-                results = body(*element, random_keys=next_keys())
+                results = body(*map(boxed, element), random_keys=next_keys())
             except OpError as error:
                 return error
             return [
@@ -78,11 +95,16 @@ class Recipe(NamedTuple):
     mapped: tuple[Recipe, Body] | None = None
     """The input and the function, if this is a map."""
 
-    def open(self, run: Pass) -> Stream:
-        table = self.table
-        if table is None:
+    def bare(self, run: Pass) -> Stream:
+        """The elements, whose scalars may be bare."""
+        if not self.table:
             return self.items(run)
-        return ([column[row, ...] for column in table] for row in self.items(run))
+        table = self.table
+        return ([column[row] for column in table] for row in self.items(run))
+
+    def open(self, run: Pass) -> Stream:
+        """The elements, whose scalars are arrays."""
+        return (item if isinstance(item, OpError) else list(map(boxed, item)) for item in self.bare(run))
 
 
 def invalid(problem: str) -> OpError:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import random
 import traceback
 from collections.abc import Sequence
 from typing import Any
@@ -27,10 +26,6 @@ def of_elements(elements: Sequence[Any]) -> Recipe:
     return Recipe(lambda run: iter(elements), len(elements))
 
 
-def random_source(seed: Array, seed2: Array) -> random.Random:
-    return random.Random(f"{seed} {seed2}" if seed or seed2 else None)
-
-
 @rule("TensorDataset")
 def tensors(given: list[Any]) -> Recipe:
     return of_elements([list(map(kept, given))])
@@ -51,13 +46,15 @@ def numbers(start: Array, stop: Array, step: Array) -> Recipe:
         raise ValueError("step must be a non-zero integer.")
     span = range(start, stop, step)
     count = max(0, -((span.start - span.stop) // span.step))
-    return Recipe(lambda run: ((np.array(n, np.int64),) for n in span), min(count, dtypes.int64.max))
+    return Recipe(lambda run: zip(map(np.int64, span)), min(count, dtypes.int64.max))
 
 
 @rule("RandomDataset")
-def random_numbers(seed: Array, seed2: Array) -> Recipe:
+def random_numbers(seed: Array, seed2: Array, *, op: Operation) -> Recipe:
+    seeds = int(seed), int(seed2)
+
     def items(run: Pass) -> Stream:
-        source = random_source(seed, seed2)
+        source = run.random_source(op.name, *seeds)
         return ((np.array(source.getrandbits(32), np.int64),) for _ in itertools.count())
 
     return Recipe(items, INFINITE)

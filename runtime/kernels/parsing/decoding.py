@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import zlib
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError
@@ -18,13 +19,15 @@ from graphlift.lowering.registry import Array, rule
 from graphlift.runtime.kernels.strings.text import to_number
 
 _QUOTED = re.compile(rb'"((?:[^"]|"")*+)"')
+_SURELY_SHORT = 30
+_LF, _CR, _QUOTE = b'\n\r"'
 
 
 def _fields(record: bytes, delimiter: bytes, quotes: bool, most: int | None) -> list[bytes]:
     """The fields of one record. What follows the first `most` is not looked at."""
     if not record:
         return []
-    if not (b"\n" in record or b"\r" in record or (quotes and b'"' in record)):
+    if not (_LF in record or _CR in record or (quotes and _QUOTE in record)):
         return record.split(delimiter)[:most]
     fields: list[bytes] = []
     start = 0
@@ -46,25 +49,38 @@ def _fields(record: bytes, delimiter: bytes, quotes: bool, most: int | None) -> 
     return fields
 
 
-def _column(fields: Array, index: int, dtype: DType, default: Array, na_value: bytes) -> Array:
-    missing = np.fromiter((field in (b"", na_value) for field in fields), bool, len(fields))
+def _numbers(fields: Sequence[bytes], dtype: DType) -> Array:
+    """Python reads numbers as TensorFlow does, as long as they are short and made of the usual characters."""
+    usual, kind = (b" -0123456789", int) if dtype.is_integer else (b" -+.eE0123456789", float)
+    if b"".join(fields).translate(None, usual) or max(map(len, fields), default=0) > _SURELY_SHORT:
+        return to_number(np.array(fields, object), out_type=dtype)
+    with np.errstate(over="ignore"):
+        return np.array(list(map(kind, fields)), dtype.numpy)
+
+
+def csv_column(fields: Sequence[bytes], index: int, dtype: DType, default: Array, na_value: bytes) -> Array:
+    """The values of field `index` of some records."""
     column = np.empty(len(fields), dtype.numpy)
-    if missing.any():
+    rows: Any = slice(None)
+    given = fields
+    if b"" in fields or (na_value and na_value in fields):
+        rows = [row for row, field in enumerate(fields) if field and field != na_value]
         if not default.size:
-            raise ValueError(f"Field {index} is required but missing in record {missing.argmax()}!")
-        column[missing] = default.reshape(1)
-    given = fields[~missing]
+            row = next(row for row, field in enumerate(fields) if field in (b"", na_value))
+            raise ValueError(f"Field {index} is required but missing in record {row}!")
+        column[:], given = default.reshape(1), [fields[row] for row in rows]
     try:
-        column[~missing] = given if dtype is dtypes.string else to_number(given, out_type=dtype)
-    except ValueError:
-        for row in np.flatnonzero(~missing):
+        column[rows] = np.array(given, object) if dtype is dtypes.string else _numbers(given, dtype)
+    except (ValueError, OverflowError):
+        for row in np.arange(len(fields))[rows]:
             try:
-                to_number(fields[row, ...], out_type=dtype)
+                to_number(np.array(fields[row], object), out_type=dtype)
             except ValueError:
                 text = fields[row].decode(errors="replace")
                 raise ValueError(
                     f"Field {index} in record {row} is not a valid {dtype.name}: {text}"
                 ) from None
+        raise
     return column
 
 
@@ -82,17 +98,18 @@ def decode_csv(
     delimiter, absent = (text.encode(errors="surrogateescape") for text in (field_delim, na_value))
     if len(delimiter) != 1:
         raise ValueError("field_delim should be only 1 char")
-    table = np.empty((records.size, len(defaults)), object)
+    table = []
     for row, record in enumerate(records.flat):
         fields = _fields(record, delimiter, use_quote_delim, select_cols[-1] + 1 if select_cols else None)
         if select_cols:
             fields = [fields[index] for index in select_cols if index < len(fields)]
         if len(fields) != len(defaults):
             raise ValueError(f"Expect {len(defaults)} fields but have {len(fields)} in record {row}")
-        table[row] = fields
+        table.append(fields)
+    columns = zip(*table) if table else [()] * len(defaults)
     return [
-        _column(table[:, index], index, dtype, default, absent).reshape(records.shape)
-        for index, (dtype, default) in enumerate(zip(OUT_TYPE, defaults))
+        csv_column(fields, index, dtype, default, absent).reshape(records.shape)
+        for index, (fields, dtype, default) in enumerate(zip(columns, OUT_TYPE, defaults))
     ]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
@@ -13,7 +14,7 @@ from google.protobuf.message import DecodeError
 from graphlift.formats.protos import Example, Int64List, SequenceExample
 from graphlift.frontend.dtypes import DType
 from graphlift.lowering.registry import Array, rule
-from graphlift.runtime.kernels.parsing.packed import read_integers
+from graphlift.runtime.kernels.parsing import wire
 
 Attrs = Sequence[Any]
 _FIELDS = {"int64": "int64_list", "float32": "float_list", "string": "bytes_list"}
@@ -110,11 +111,13 @@ def _dense_list(lists: Any, key: str, dtype: DType, shape: Any, optional: Sequen
 
 def _sparse(rows: Sequence[Array], dtype: DType) -> tuple[Array, Array, Array]:
     """The indices, values and shape of a matrix whose rows have different lengths."""
-    lengths = np.fromiter(map(len, rows), np.int64, len(rows))
-    row = np.repeat(np.arange(len(rows)), lengths)
-    column = np.arange(len(row)) - (np.cumsum(lengths) - lengths)[row]
     values = np.concatenate(rows) if rows else np.empty(0, dtype.numpy)
-    return np.column_stack([row, column]), values, np.array([len(rows), lengths.max(initial=0)])
+    return _sparse_rows(values, np.fromiter(map(len, rows), np.int64, len(rows)))
+
+
+def _sparse_rows(values: Array, lengths: Array) -> tuple[Array, Array, Array]:
+    row, column = np.repeat(np.arange(len(lengths)), lengths), wire.places(np.zeros_like(lengths), lengths)
+    return np.column_stack([row, column]), values, np.array([len(lengths), lengths.max(initial=0)])
 
 
 def _sparse_lists(examples: Sequence[Sequence[Array]], dtype: DType) -> tuple[Array, Array, Array]:
@@ -165,10 +168,6 @@ class _Batch:
         """The results for the features of Examples, or for the contexts of SequenceExamples."""
         results = _by_part(_sparse(self.each(_row, maps, key, dtype), dtype) for key, dtype in sparse)
         for key, dtype, shape, default in dense:
-            is_plain = dtype.is_integer and None not in shape
-            if is_plain and (column := read_integers(maps, key, math.prod(shape))) is not None:
-                results.append(column.reshape(len(maps), *shape))
-                continue
             rows = self.each(_dense, maps, key, dtype, shape, default)
             if shape and shape[0] is None:
                 results.append(_padded(rows, dtype, shape[1:], default.reshape(())))
@@ -213,6 +212,38 @@ def parse_single_example(
     return _one(features, sparse_keys, sparse_types, dense_keys, Tdense, dense_shapes, defaults)
 
 
+def in_rows(feature: wire.Feature, shape: Any, default: Array) -> Array:
+    """A feature of fixed shape, with a row for each record."""
+    values, lengths, present = feature
+    if (lengths != present * math.prod(shape)).any():
+        raise wire.Irregular
+    rows = values.reshape(np.count_nonzero(present), *shape)
+    if len(rows) == len(present):
+        return rows
+    if not default.size or default.shape != shape:
+        raise wire.Irregular
+    result = np.empty((len(present), *shape), values.dtype)
+    result[...], result[present] = default, rows
+    return result
+
+
+def in_blocks(feature: wire.Feature, block: Any) -> tuple[Array, Array]:
+    """A feature's values in blocks of this shape, and how many of them each record has."""
+    if not (stride := math.prod(block)) or (feature.lengths % stride).any():
+        raise wire.Irregular
+    return feature.values.reshape(-1, *block), feature.lengths // stride
+
+
+def _dense_at_once(feature: wire.Feature, shape: Any, default: Array) -> Array:
+    if None not in shape:
+        return in_rows(feature, shape, default)
+    blocks, counts = in_blocks(feature, shape[1:])
+    result = np.empty((len(counts), counts.max(), *shape[1:]), blocks.dtype)
+    result[...] = default.reshape(())
+    result[np.arange(result.shape[1]) < counts[:, None]] = blocks
+    return result
+
+
 @rule("ParseExample")
 def parse_example(
     serialized: Array,
@@ -225,6 +256,14 @@ def parse_example(
     Tdense: Attrs,
     dense_shapes: Attrs,
 ) -> list[Array]:
+    if serialized.size >= wire.FEWEST_RECORDS and names.size in (0, serialized.size):
+        with contextlib.suppress(wire.Irregular):  # What follows reads those, or says what is wrong.
+            keys = [key.item() for key in (*sparse_keys, *dense_keys)]
+            found = wire.read_features(serialized.tolist(), keys, [*sparse_types, *Tdense])
+            sparse = _by_part(
+                _sparse_rows(values, lengths) for values, lengths, _ in found[: len(sparse_keys)]
+            )
+            return sparse + list(map(_dense_at_once, found[len(sparse_keys) :], dense_shapes, defaults))
     batch = _Batch(Example, serialized, names)
     return batch.features(
         [message.features.feature for message in batch.messages],
