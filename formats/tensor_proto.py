@@ -107,17 +107,17 @@ def as_stored_array(value: Any) -> np.ndarray:
     return np.asarray(array, to_numpy_dtype(from_numpy_dtype(array.dtype)), order="C")
 
 
-def to_tensor_proto(value: Any) -> tensor_pb2.TensorProto:
-    """Encode an array, keeping its dtype and shape."""
+def to_tensor_proto(value: Any, packed: bool = True) -> tensor_pb2.TensorProto:
+    """Encode an array, keeping its dtype and shape. Unless `packed`, the values go in their typed field."""
     array = as_stored_array(value)
     enum = from_numpy_dtype(array.dtype)
     proto = tensor_pb2.TensorProto(dtype=enum, tensor_shape=to_shape_proto(array.shape))
     _, field, field_dtype = _row(enum)
     if enum == types_pb2.DT_STRING:
         proto.string_val.extend(map(as_bytes, array.flat))
-    elif array.size == 1:
+    elif array.size == 1 or not packed:
         # Programs that inspect graphs expect a scalar in its typed field.
-        getattr(proto, field).extend(array.reshape(1).view(field_dtype).tolist())
+        getattr(proto, field).extend(array.reshape(-1).view(field_dtype).tolist())
     else:
         proto.tensor_content = array.tobytes()
     return proto

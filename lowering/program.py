@@ -102,6 +102,11 @@ class Program:
                 nodes[-1].constant_inputs = []
         self.block = Block(nodes, results)
 
+    @property
+    def live(self) -> Collection[Tensor | Operation]:
+        """The ops that run, and the tensors that they compute."""
+        return self._live
+
     def slot(self, tensor: Tensor) -> Slot:
         return self._slots.get(tensor, tensor)
 

@@ -19,6 +19,7 @@ from graphlift.lowering.targets import hardware
 from graphlift.lowering.values import Values
 from graphlift.runtime import devices, exchange, waiting
 from graphlift.runtime.hosts import job
+from graphlift.runtime.partial_runs import PartialRun
 from graphlift.runtime.plan import Plan, State
 from graphlift.runtime.store import VariableStore
 
@@ -176,6 +177,29 @@ class Session:
             return self._timed(call, values, options)
 
         return run
+
+    def partial_run_setup(self, fetches: Any, feeds: Any = None) -> PartialRun:
+        """A handle for one run whose feeds and fetches `partial_run` takes a few at a time."""
+        return PartialRun(self, fetches, feeds)
+
+    def partial_run(self, handle: PartialRun, fetches: Any, feed_dict: Any = None) -> Any:
+        """Go on with a run. What earlier calls computed is used, and not computed again."""
+        if not isinstance(handle, PartialRun):
+            raise errors.InvalidArgumentError(None, None, "Must run 'setup' before performing partial runs!")
+        return handle.run(fetches, feed_dict or {})
+
+    @staticmethod
+    def reset(target: Any, containers: Sequence[str] | None = None, config: Any = None) -> None:
+        """Forget the variables that a `tf.train.Server` holds in these containers, or in the default one."""
+        stores = SERVED.get(target.decode() if isinstance(target, bytes) else target)
+        if stores is None:
+            raise errors.UnimplementedError(None, None, f"{target!r} is the target of no tf.train.Server")
+        names = {name.decode() if isinstance(name, bytes) else name for name in containers or [""]}
+        for store in stores:
+            with store.lock:
+                for variable in [op for op in store.values if op.attrs["container"] in names]:
+                    del store.values[variable]
+                store.layout += 1
 
     def describe_plan(self, fetches: Any, feed_dict: Any = None) -> str:
         """How `run` computes these fetches: what runs on the host, and how often the rest was compiled."""

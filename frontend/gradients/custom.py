@@ -8,11 +8,12 @@ from collections.abc import Callable
 from typing import Any
 
 from graphlift.frontend import nest
+from graphlift.frontend.gradients.backprop import gradients
 from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.graph.nodes import Operation, Tensor
-from graphlift.frontend.graph.scopes import get_default_graph
-from graphlift.frontend.ops.basic import IdentityN
+from graphlift.frontend.graph.scopes import control_dependencies, get_default_graph
+from graphlift.frontend.ops.basic import IdentityN, identity
 
 
 def _variables_used(results: list[Tensor], arguments: list[Tensor], first_id: int) -> list[Any]:
@@ -27,6 +28,17 @@ def _variables_used(results: list[Tensor], arguments: list[Tensor], first_id: in
             if tensor.op._id > first_id or tensor.op.type == "Identity":
                 pending += tensor.op.inputs
     return [v for v in get_default_graph().get_collection(GraphKeys.TRAINABLE_VARIABLES) if v.op in sources]
+
+
+def with_gradient(results: list[Tensor], sources: list[Any], gradient: Callable[..., Any]) -> list[Tensor]:
+    """`results`, from whose gradients `gradient` computes those of `sources`."""
+
+    def backward(op: Operation, *incoming: Any) -> list[Any]:
+        return [None] * len(results) + nest.flatten(gradient(*incoming[: len(results)]))
+
+    op = IdentityN.build([*results, *sources])
+    op.annotations["_custom_gradient"] = backward
+    return op.outputs[: len(results)]
 
 
 def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
@@ -56,17 +68,44 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
                 "If a function with @custom_gradient uses variables, grad_fn must take 'variables'."
             )
 
-        def gradient(op: Operation, *incoming: Any) -> list[Any]:
-            own = incoming[: len(results)]
-            of_arguments, of_variables = (
-                gradient_function(*own, variables=variables) if variables else (gradient_function(*own), [])
-            )
+        def gradient(*incoming: Any) -> list[Any]:
+            found = gradient_function(*incoming, **({"variables": variables} if variables else {}))
+            of_arguments, of_variables = found if variables else (found, [])
             if len(of_variables) != len(variables):
                 raise ValueError("Must return gradient for each variable from @custom_gradient grad_fn.")
-            return [None] * len(results) + nest.flatten(of_arguments) + list(of_variables)
+            return [of_arguments, *of_variables]
 
-        op = IdentityN.build([*results, *arguments, *variables])
-        op.annotations["_custom_gradient"] = gradient
-        return nest.pack_sequence_as(result, op.outputs[: len(results)])
+        return nest.pack_sequence_as(result, with_gradient(results, [*arguments, *variables], gradient))
+
+    return decorated
+
+
+def recompute_grad(f: Callable[..., Any]) -> Callable[..., Any]:
+    """`f`, called a second time for its gradient, which then needs none of the first call's inner values."""
+
+    @functools.wraps(f)
+    @custom_gradient
+    def decorated(*args: Tensor) -> Any:
+        def gradient(*incoming: Any, variables: Any = None) -> Any:
+            with control_dependencies(g for g in incoming if g is not None):
+                again = [identity(x) for x in args]
+            found = gradients(nest.flatten(f(*again)), [*again, *(variables or ())], list(incoming))
+            return (found[: len(args)], found[len(args) :]) if variables else found
+
+        return f(*args), gradient
+
+    return decorated
+
+
+def grad_pass_through(f: Callable[..., Any]) -> Callable[..., Any]:
+    """`f`, with the gradient of the identity."""
+
+    @functools.wraps(f)
+    @custom_gradient
+    def decorated(*args: Tensor) -> Any:
+        def gradient(*incoming: Any, variables: Any = None) -> Any:
+            return (incoming, [None] * len(variables)) if variables else incoming
+
+        return f(*args), gradient
 
     return decorated

@@ -44,7 +44,7 @@ def _recomputed(region: Region) -> set[Operation]:
             continue
         inner = [x.op for x in op.inputs if x.op.region is region]
         if all(other in depths for other in inner) and (
-            variables_hold_still or not any(map(_reads_variable, op.inputs))
+            variables_hold_still or not any(map(reads_variable, op.inputs))
         ):
             depth = 1 + max(map(depths.__getitem__, inner), default=0)
             if depth <= _DEEPEST_RECOMPUTATION:
@@ -52,7 +52,8 @@ def _recomputed(region: Region) -> set[Operation]:
     return set(depths)
 
 
-def _reads_variable(tensor: Tensor) -> bool:
+def reads_variable(tensor: Tensor) -> bool:
+    """Whether an op that takes `tensor` reads a ref variable."""
     while tensor.op.type == "Identity":
         tensor = tensor.op.inputs[0]
     return tensor.dtype.is_ref

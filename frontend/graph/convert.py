@@ -144,6 +144,13 @@ def constant_value(tensor: Any, partial: bool = False) -> Any:
     return value
 
 
+def shape_tensor(shape: Any) -> Tensor:
+    """A vector of sizes as a tensor, which is int32 if it is empty."""
+    return convert_to_tensor(
+        shape, dtypes.int32 if isinstance(shape, list | tuple) and not shape else None, "shape"
+    )
+
+
 def constant_value_as_shape(tensor: TensorLike) -> TensorShape:
     """What is known of a vector of sizes, as a shape."""
     sizes = convert_to_tensor(tensor, preferred_dtype=dtypes.int32).static.ints

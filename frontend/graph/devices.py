@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 
@@ -32,8 +32,10 @@ class DeviceSpec:
                 continue
             if key.upper() in ("CPU", "GPU", "TPU"):
                 key, values = "device", [key.upper(), *values]
-            if key != "device" or len(values) not in (1, 2) or "device_type" in parts:
-                raise ValueError(f"Unknown attribute: '{part}' in '{spec}'")
+            if key != "device" or len(values) not in (1, 2):
+                raise ValueError(f"Unknown attribute: '{key}' in '{spec}'")
+            if "device_type" in parts:
+                raise ValueError(f"Cannot specify multiple device types: {spec}")
             parts["device_type"] = values[0]
             if values[1:] not in ([], ["*"]):
                 parts["device_index"] = int(values[1])
@@ -46,13 +48,11 @@ class DeviceSpec:
 
     def merge_from(self, dev: DeviceSpec) -> None:
         """Take over the parts that `dev` has."""
-        vars(self).update({key: value for key, value in vars(dev).items() if value is not None})
+        vars(self).update(vars(self.make_merged_spec(dev)))
 
     def make_merged_spec(self, dev: DeviceSpec) -> DeviceSpec:
         """A new spec in which the parts of `dev` win."""
-        merged = self.replace()
-        merged.merge_from(dev)
-        return merged
+        return self.replace(**{key: value for key, value in vars(dev).items() if value is not None})
 
     def replace(self, **kwargs: Any) -> DeviceSpec:
         """A copy with some parts changed."""
@@ -63,6 +63,35 @@ class DeviceSpec:
         name = "".join(f"/{k}:{v}" for k in ("job", "replica", "task") if (v := getattr(self, k)) is not None)
         index = "*" if self.device_index is None else self.device_index
         return name if self.device_type is None else f"{name}/device:{self.device_type}:{index}"
+
+
+class FrozenDeviceSpec(DeviceSpec):
+    """A DeviceSpec whose parts cannot be changed."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self):
+            raise AttributeError(f"can't set attribute '{name}'")
+        super().__setattr__(
+            name, value.upper() if name == "device_type" and value in ("cpu", "gpu") else value
+        )
+
+    def parse_from_string(self, spec: str) -> DeviceSpec:
+        """A new spec with the parts of `spec`."""
+        return self.from_string(spec)
+
+    def merge_from(self, dev: DeviceSpec) -> None:
+        raise AttributeError("This DeviceSpec cannot be changed: use make_merged_spec")
+
+
+def check_valid(spec: str) -> None:
+    """Raise ValueError unless `spec` names a device."""
+    DeviceSpec.from_string(spec)
+
+
+def merge_device(spec: DeviceSpec | str | None) -> Callable[[Any], str]:
+    """A device function that fills in, from `spec`, the parts that an op's device lacks."""
+    outer = DeviceSpec.from_string(canonical_name(spec))
+    return lambda op: outer.make_merged_spec(DeviceSpec.from_string(op.device)).to_string()
 
 
 def canonical_name(device: DeviceSpec | str | None) -> str:

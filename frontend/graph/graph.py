@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import re
 import threading
 import types
@@ -15,7 +16,7 @@ from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.graph.regions import Region, bring_into
 from graphlift.frontend.graph.sessions import DefaultStack
 
-GRAPH_DEF_VERSION = 134
+GRAPH_DEF_VERSION, OLDEST_VERSION = 134, 0
 GRAPHS: DefaultStack[Graph] = DefaultStack()
 
 _TOP_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\-/]*")
@@ -31,6 +32,10 @@ class _Scopes(threading.local):
     """The region that holds a whole model, as a shard's step does."""
     replica: Any = None
     """Under a distribution strategy, what shares variables and merges updates among the replicas."""
+    function: Any = None
+    """In a graph function's body, what is shown each new op so that it can order their effects."""
+    container = ""
+    variable_creators: tuple[Any, ...] = ()
     control_inputs: tuple[Operation, ...] = ()
     devices: tuple[Any, ...] = ()
     colocation: tuple[Operation, ...] = ()
@@ -90,6 +95,8 @@ class Graph:
         controls = [op if op.region is region else _op_of(self.reach(op)) for op in scopes.control_inputs]
         if definition.type == "Const" and not controls:
             region = None  # A constant can then be used from anywhere.
+        if scopes.container and attrs.get("container") == "":
+            attrs = attrs | {"container": scopes.container}
         operands = [x.static for x in inputs]
         try:
             results = definition.infer(operands, attrs) if results is None else results
@@ -122,6 +129,8 @@ class Graph:
             op.device = scopes.colocation[-1].device or op.device
             groups = {group.decode() for other in scopes.colocation for group in other.colocation_groups()}
             op.annotations["_class"] = tuple(sorted(groups))
+        if scopes.function:
+            scopes.function(op)
         return op
 
     def reach(self, node: Any) -> Any:
@@ -180,9 +189,13 @@ class Graph:
 
     @property
     def building_function(self) -> bool:
+        """Never, since a graph function's ops go into the graph that calls it."""
         return False
 
     _building_function = building_function
+
+    def switch_to_thread_local(self) -> None:
+        """Give each thread its own device and colocation scopes, which it always has."""
 
     def _check_not_finalized(self) -> None:
         if self._finalized:
@@ -207,7 +220,11 @@ class Graph:
 
     def building(self, region: Region | None) -> contextlib.AbstractContextManager[None]:
         """Within the block, new ops go into `region`, free of the outer control dependencies."""
-        return self.scopes.changed(region=region, control_inputs=())
+        return self.scopes.changed(region=region, control_inputs=(), function=region and self.scopes.function)
+
+    def container(self, container_name: str) -> contextlib.AbstractContextManager[str]:
+        """New variables, queues and tables belong to this container, as do their shared names."""
+        return self.scopes.changed(container_name, container=container_name)
 
     def control_dependencies(
         self, control_inputs: Iterable[Any] | None
@@ -253,6 +270,11 @@ class Graph:
         """Every op, in the order of building."""
         with self._lock:
             return list(self._ops.values())
+
+    def operations_since(self, version: int) -> list[Operation]:
+        """The ops built since the graph had this `version`, in order."""
+        with self._lock:
+            return list(itertools.islice(reversed(self._ops.values()), len(self._ops) - version))[::-1]
 
     def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> Any:
         """The GraphDef; only of the ops built since `version` was `from_version`, if that is given."""

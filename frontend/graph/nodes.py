@@ -80,7 +80,8 @@ class Tensor(Operators):
     def __bool__(self) -> bool:
         raise TypeError(
             "Using a `tf.Tensor` as a Python `bool` is not allowed. Test `t is not None` for "
-            "presence, and use tf.cond for a choice that depends on the value."
+            "presence, and use tf.cond for a choice that depends on the value. graphlift has no AutoGraph, "
+            "so that holds under tf.function too."
         )
 
     def __copy__(self) -> Tensor:

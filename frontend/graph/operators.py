@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import dataclasses
+import numbers
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from graphlift.frontend.tensor_shape import TensorShape
 
@@ -22,7 +26,27 @@ def _binary(name: str) -> Callable[[Any, Any], Tensor]:
 
 
 def _both_ways(name: str) -> tuple[Callable[[Any, Any], Tensor], Callable[[Any, Any], Tensor]]:
-    return _binary(name), lambda self, other: BUILDERS[name](other, self)
+    def forward(self: Any, other: Any) -> Tensor:
+        try:
+            return BUILDERS[name](self, other)
+        except TypeError:
+            is_foreign = not isinstance(other, Operators | numbers.Number | Sequence | np.ndarray)
+            if is_foreign and hasattr(type(other), f"__r{name}__"):
+                return NotImplemented
+            raise
+
+    return forward, lambda self, other: BUILDERS[name](other, self)
+
+
+@dataclasses.dataclass(frozen=True)
+class Reference:
+    """A hashable stand-in for a tensor or a variable."""
+
+    wrapped: Any
+
+    def deref(self) -> Any:
+        """The tensor or the variable."""
+        return self.wrapped
 
 
 class Operators:
@@ -54,6 +78,10 @@ class Operators:
     def get_shape(self) -> TensorShape:
         """The static shape."""
         return self.shape
+
+    def experimental_ref(self) -> Reference:
+        """A key for dictionaries, for code that also runs where `==` on tensors is an op."""
+        return Reference(self)
 
     def __iter__(self) -> Iterator[Tensor]:
         raise TypeError(

@@ -105,6 +105,16 @@ def colocate_with(op: Any, ignore_existing: bool = False) -> AbstractContextMana
     return get_default_graph().colocate_with(op, ignore_existing)
 
 
+def container(container_name: str) -> AbstractContextManager[str]:
+    """The variables, queues and tables made in the block belong to this container."""
+    return get_default_graph().container(container_name)
+
+
+def has_default_graph() -> bool:
+    """Whether this thread is in the block of some graph's `as_default`."""
+    return bool(GRAPHS.entries)
+
+
 def add_to_collection(name: Any, value: Any) -> None:
     """Append `value` to a collection of the default graph."""
     get_default_graph().add_to_collection(name, value)

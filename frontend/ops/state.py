@@ -10,7 +10,7 @@ from typing import Any
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import INDEX, NUMBER
 from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import define
+from graphlift.frontend.graph.builder import OpBuilder, define
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.operators import Operators
 from graphlift.frontend.graph.scopes import get_default_graph
@@ -145,6 +145,25 @@ def _refuse_replicas(op_type: str) -> None:
         raise NotImplementedError(f"The replicas of a distribution strategy cannot merge a {op_type}.")
 
 
+def declare(
+    build: OpBuilder, shape: Any, dtype: Any, name: str | None, container: str, shared_name: str
+) -> Tensor:
+    """A variable's tensor: in one graph, the same for each declaration of a container's shared name."""
+    variable = build(shape=shape, dtype=dtype, container=container, shared_name=shared_name, name=name)
+    if not shared_name:
+        return variable
+    key = variable.op.type, variable.op.attrs["container"], shared_name
+    first = next(
+        op
+        for op in variable.graph.get_operations()
+        if op.type in VARIABLE_TYPES
+        and (op.type, op.attrs["container"], op.attrs["shared_name"] or op.name) == key
+    )
+    if first.attrs["dtype"] != dtype or not variable.shape.is_compatible_with(first.attrs["shape"]):
+        raise ValueError(f"The shared variable {shared_name} has another dtype or shape in {first.name}")
+    return first.outputs[0]
+
+
 def variable_op(
     shape: Any,
     dtype: Any,
@@ -154,9 +173,7 @@ def variable_op(
     shared_name: str = "",
 ) -> Tensor:
     """The ref tensor of a bare variable, with no initializer. Without `set_shape` its shape is unknown."""
-    if container or shared_name:
-        raise NotImplementedError("Variables cannot be shared by container or shared_name")
-    return VariableV2(shape=shape if set_shape else None, dtype=dtype, name=name)
+    return declare(VariableV2, shape if set_shape else None, dtype, name, container, shared_name)
 
 
 def variable_op_v2(

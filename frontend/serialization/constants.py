@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from tensorboard.compat.proto.tensor_pb2 import TensorProto
 
-from graphlift.formats.tensor_proto import from_tensor_proto, to_tensor_proto
+from graphlift.formats.tensor_proto import from_tensor_proto, to_shape_proto, to_tensor_proto
 from graphlift.frontend.graph.convert import constant
 from graphlift.frontend.graph.graph import Graph
 
@@ -28,7 +28,12 @@ def make_tensor_proto(
         array = constant(values, dtype, shape, verify_shape=verify_shape).op.attrs["value"]
     if allow_broadcast and np.size(values) not in (1, array.size):
         raise TypeError(f"Expected Tensor's shape: {array.shape}, got {np.shape(values)}.")
-    return to_tensor_proto(array)
+    # As in TensorFlow, repeats of the last value are left out, and only the common types are packed.
+    given = array.flat[: np.size(values)]
+    is_common = array.dtype.kind in "iu" or array.dtype in (np.float32, np.float64)
+    proto = to_tensor_proto(given, packed=is_common and given.size == array.size and array.dtype != np.uint16)
+    proto.tensor_shape.CopyFrom(to_shape_proto(array.shape))
+    return proto
 
 
 def make_ndarray(tensor: TensorProto) -> np.ndarray:

@@ -88,6 +88,36 @@ def export_meta_graph(
     return meta
 
 
+def _variables_under(graph: Graph, scope: str | None) -> dict[str, Any]:
+    variables = (v for v in graph.get_collection(GraphKeys.GLOBAL_VARIABLES) if in_scope(v.name, scope))
+    return {strip_name_scope(variable.name, scope): variable for variable in variables}
+
+
+def export_scoped_meta_graph(
+    filename: Path | None = None,
+    graph_def: Any = None,
+    graph: Graph | None = None,
+    export_scope: str | None = None,
+    **options: Any,
+) -> tuple[MetaGraphDef, dict[str, Any]]:
+    """`export_meta_graph`, and the exported variables by their names there."""
+    meta = export_meta_graph(filename, graph_def=graph_def, graph=graph, export_scope=export_scope, **options)
+    return meta, _variables_under(graph or get_default_graph(), export_scope)
+
+
+def import_scoped_meta_graph(
+    meta_graph_or_file: Any,
+    clear_devices: bool = False,
+    graph: Graph | None = None,
+    import_scope: str | None = None,
+    input_map: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Build a MetaGraphDef into a graph, and give the variables under its scope by their names in it."""
+    with (graph or get_default_graph()).as_default() as graph:
+        _, scope = import_graph_and_collections(meta_graph_or_file, clear_devices, import_scope, input_map)
+    return _variables_under(graph, scope)
+
+
 def import_graph_and_collections(
     meta_graph_or_file: Any,
     clear_devices: bool = False,

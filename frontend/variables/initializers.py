@@ -29,6 +29,20 @@ class PartitionInfo(NamedTuple):
     full_shape: Sequence[int]
     var_offset: Sequence[int]
 
+    def single_slice_dim(self, shape: Sequence[int]) -> int | None:
+        """The one axis along which a part of this shape is cut, if it is."""
+        if len(shape) != len(self.full_shape):
+            raise ValueError(f"Expected equal length, but got {shape} for the whole {self.full_shape}")
+        cut = [axis for axis, (size, full) in enumerate(zip(shape, self.full_shape)) if size != full]
+        if len(cut) > 1 or any(a + n > full for a, n, full in zip(self.var_offset, shape, self.full_shape)):
+            raise ValueError(f"{shape} at {self.var_offset} is no slice along one axis of {self.full_shape}")
+        return cut[0] if cut else None
+
+    def single_offset(self, shape: Sequence[int]) -> int:
+        """The part's offset along that axis."""
+        axis = self.single_slice_dim(shape)
+        return 0 if axis is None else self.var_offset[axis]
+
 
 def float_dtype(dtype: Any) -> DType:
     """`dtype`, which must be a floating-point type."""
@@ -189,12 +203,17 @@ class Identity(Builtin):
         return self.gain * matrix[top : top + int(shape[0]), left : left + int(shape[1])]
 
 
-def _fans(shape: Any) -> dict[str, float]:
+def compute_fans(shape: Any) -> tuple[int, int]:
     """How many inputs and outputs a unit has, if the variable is a kernel of this shape."""
     sizes = [int(size) for size in shape] or [1]
     *window, inputs, outputs = sizes * 2 if len(sizes) == 1 else sizes
+    return inputs * math.prod(window), outputs * math.prod(window)
+
+
+def _fans(shape: Any) -> dict[str, float]:
+    inputs, outputs = compute_fans(shape)
     fans = {"fan_in": inputs, "fan_out": outputs, "fan_avg": (inputs + outputs) / 2}
-    return {mode: max(1, fan * math.prod(window)) for mode, fan in fans.items()}
+    return {mode: max(1, fan) for mode, fan in fans.items()}
 
 
 class VarianceScaling(Builtin):

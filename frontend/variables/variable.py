@@ -6,6 +6,8 @@ import abc
 import contextlib
 import copy
 import enum
+import functools
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -24,6 +26,7 @@ from graphlift.frontend.ops.array.gathering import gather, gather_nd
 from graphlift.frontend.ops.basic import identity
 from graphlift.frontend.ops.control.cond import cond
 from graphlift.frontend.tensor_shape import TensorShape
+from graphlift.frontend.variables.batch_updates import batch_scatter_update
 
 
 class VariableSynchronization(enum.Enum):
@@ -76,7 +79,36 @@ def _indexed_update(function: Callable[..., Any]) -> Callable[..., Any]:
     return method
 
 
-class Variable(Operators, abc.ABC):
+class _Creating(abc.ABCMeta):
+    """Passes a call of `Variable` through the open `variable_creator_scope`s, innermost first."""
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        if kwargs.get("variable_def") is not None:
+            if args or kwargs.get("initial_value") is not None:
+                raise ValueError("variable_def and initial_value are mutually exclusive.")
+            return Variable.from_proto(kwargs["variable_def"], kwargs.get("import_scope"))
+        creators = get_default_graph().scopes.variable_creators
+        if cls is not Variable or not creators:
+            return super().__call__(*args, **kwargs)
+        given = inspect.signature(Variable.__init__).bind(None, *args, **kwargs)
+        given.apply_defaults()
+        arguments = {key: value for key, value in given.arguments.items() if key != "self"}
+
+        def create(**chosen: Any) -> Any:  # Creators may add keywords of their own for each other.
+            return type.__call__(cls, **{key: chosen[key] for key in arguments if key in chosen})
+
+        return functools.reduce(lambda inner, creator: functools.partial(creator, inner), creators, create)(
+            **arguments
+        )
+
+
+def variable_creator_scope(variable_creator: Callable[..., Any]) -> contextlib.AbstractContextManager[None]:
+    """In the block, `Variable(...)` and `get_variable` give `variable_creator(next_creator, **arguments)`."""
+    scopes = get_default_graph().scopes
+    return scopes.changed(variable_creators=(*scopes.variable_creators, variable_creator))
+
+
+class Variable(Operators, metaclass=_Creating):
     """A variable. It is a RefVariable, or a ResourceVariable if `use_resource` says so.
 
     It belongs to the top level of its graph, even when made in a cond or a loop. `caching_device` is a hint.
@@ -123,7 +155,7 @@ class Variable(Operators, abc.ABC):
         on_read = self.synchronization is VariableSynchronization.ON_READ
         self.trainable = not on_read if trainable is None else trainable
         if variable_def is not None:
-            raise NotImplementedError("A Variable cannot be made from a variable_def; use import_meta_graph.")
+            raise TypeError("Pass variable_def by its name.")
         if initial_value is None:
             raise ValueError("initial_value must be specified.")
         collections = [GraphKeys.GLOBAL_VARIABLES] if collections is None else collections
@@ -187,6 +219,19 @@ class Variable(Operators, abc.ABC):
         self.initial_value, self.trainable, self.constraint = initial_value, trainable, None
         self.synchronization, self.aggregation = VariableSynchronization.AUTO, VariableAggregation.NONE
         return variable.graph.attachments.setdefault(Variable, {}).setdefault(variable.op, self)
+
+    def to_proto(self, export_scope: str | None = None) -> Any:
+        """The VariableDef; None if the variable is outside `export_scope`."""
+        from graphlift.frontend.serialization import collection_defs  # noqa: PLC0415 (protobuf is slow to load)
+
+        return collection_defs.variable_to_proto(self, export_scope)
+
+    @staticmethod
+    def from_proto(variable_def: Any, import_scope: str | None = None) -> Variable:
+        """The variable whose ops in the default graph a VariableDef names."""
+        from graphlift.frontend.serialization import collection_defs  # noqa: PLC0415 (protobuf is slow to load)
+
+        return collection_defs.variable_from_proto(variable_def, import_scope)
 
     @property
     def op(self) -> Operation:
@@ -278,6 +323,7 @@ class Variable(Operators, abc.ABC):
     scatter_add, scatter_sub = _sparse_update(state.scatter_add), _sparse_update(state.scatter_sub)
     scatter_mul, scatter_div = _sparse_update(state.scatter_mul), _sparse_update(state.scatter_div)
     scatter_min, scatter_max = _sparse_update(state.scatter_min), _sparse_update(state.scatter_max)
+    batch_scatter_update = _sparse_update(batch_scatter_update)
     scatter_nd_update = _indexed_update(state.scatter_nd_update)
     scatter_nd_add, scatter_nd_sub = (
         _indexed_update(state.scatter_nd_add),
@@ -356,6 +402,10 @@ class ResourceVariable(Variable):
 
     read_value = value
 
+    @property
+    def create(self) -> Operation:
+        return self.initializer
+
     def is_initialized(self, name: str | None = None) -> Tensor:
         """Whether the variable has a value."""
         return state.is_variable_initialized(self, name)
@@ -371,6 +421,39 @@ class ResourceVariable(Variable):
 
     def _as_graph_element(self) -> Tensor:
         return self._snapshot
+
+
+class _AnyVariable(type):
+    def __instancecheck__(cls, instance: Any) -> bool:
+        return isinstance(instance, Variable)
+
+    def __subclasscheck__(cls, subclass: type) -> bool:
+        return issubclass(subclass, Variable)
+
+    def __getattr__(cls, name: str) -> Any:
+        return getattr(Variable, name)
+
+
+class LaterVariable(metaclass=_AnyVariable):
+    """`python.ops.variables.Variable`. It makes a resource variable, and any variable is an instance of it.
+
+    Given `collections`, which only the earlier class of that name took, it makes what that class did.
+    """
+
+    def __new__(
+        cls, initial_value: Any = None, trainable: bool | None = None, *args: Any, **kwargs: Any
+    ) -> Any:
+        is_earlier = "collections" in kwargs or (args and not isinstance(args[0], bool))
+        names = ["collections"] * bool(is_earlier) + [
+            "validate_shape",
+            "caching_device",
+            "name",
+            "variable_def",
+            "dtype",
+        ]
+        kwargs |= dict(zip(names[: len(args)], args, strict=True))
+        kwargs.setdefault("use_resource", None if is_earlier else True)
+        return Variable(initial_value=initial_value, trainable=trainable, **kwargs)  # type: ignore[abstract]
 
 
 def _lifted(value: Tensor, copies: dict[Operation, Operation]) -> Tensor:

@@ -61,6 +61,8 @@ def check_confined(roots: Iterable[Tensor | Operation], paths: Collection[Tensor
     """Raise ValueError if running `roots` could call Python, write a file, or read one not fed in `paths`."""
     for op in ancestors(roots, paths):
         problem = next((effect for effect, types in _FORBIDDEN.items() if op.type in types), None)
+        if op.type == "PrintText" and op.attrs["output_stream"].startswith("file://"):
+            problem = "writes files"
         if (source := path_source(op, paths)) is not None:
             if op.type == "CacheDataset":
                 problem = "writes files"

@@ -8,7 +8,7 @@ from typing import Any
 
 from graphlift.frontend import dtypes, nest
 from graphlift.frontend.gradients.regions import branch_gradient
-from graphlift.frontend.graph.builder import define, renamed
+from graphlift.frontend.graph.builder import define
 from graphlift.frontend.graph.composites import IndexedSlices, convert_to_tensor_or_composite
 from graphlift.frontend.graph.convert import constant, constant_value, convert_to_tensor
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
@@ -56,7 +56,7 @@ def choose(pred: Tensor, branches: Sequence[Region], name: str = "If") -> list[T
     types = [result.dtype for result in branches[0].results if result is not None]
     op = If.build(pred, captures, then_branch=branches[0], else_branch=branches[1], Tout=types, name=name)
     attach_branches(op)
-    return list(op.outputs)
+    return op.outputs[: len(types)]
 
 
 def attach_branches(op: Operation) -> None:
@@ -147,7 +147,9 @@ def cond(
 
     Only the ops that the chosen function builds are run. Unless `strict`, a list of one result is unwrapped.
     """
-    true_fn, false_fn = renamed("true_fn", true_fn, "fn1", fn1), renamed("false_fn", false_fn, "fn2", fn2)
+    if (true_fn and fn1) or (false_fn and fn2):
+        raise TypeError("cond(): true_fn and fn1, or false_fn and fn2, may not be set simultaneously.")
+    true_fn, false_fn = true_fn or fn1, false_fn or fn2
     if isinstance(pred, bool):
         raise TypeError("pred must not be a Python bool")
     with name_scope(name, "cond", [pred]):
@@ -182,6 +184,34 @@ def smart_cond(
     return cond(pred, true_fn, false_fn, name=name) if known is None else true_fn() if known else false_fn()
 
 
+def smart_case(
+    pred_fn_pairs: Any,
+    default: Callable[[], Any] | None = None,
+    exclusive: bool = False,
+    name: str = "smart_case",
+) -> Any:
+    """`case`, except that a function is not called if its predicate is known to rule it out."""
+    pairs = []
+    for pred, function in _pairs(pred_fn_pairs):
+        known = smart_constant_value(pred)
+        if known and not exclusive:
+            return case(pairs, function, name=name) if pairs else function()
+        if known is not False:
+            pairs.append((pred, function))
+    return case(pairs, default, exclusive, name=name)
+
+
+def _pairs(pred_fn_pairs: Any) -> list[Any]:
+    if isinstance(pred_fn_pairs, Mapping):
+        pairs = list(pred_fn_pairs.items())
+        pairs = sorted(pairs, key=lambda pair: pair[0].name) if type(pred_fn_pairs) is dict else pairs
+    else:
+        pairs = list(pred_fn_pairs)
+    if not all(isinstance(pair, tuple) and len(pair) == 2 and callable(pair[1]) for pair in pairs):
+        raise TypeError("Each entry in pred_fn_pairs must be a 2-tuple of a predicate and a callable")
+    return pairs
+
+
 def _first_true(pairs: Sequence[Any], default: Callable[[], Any], strict: bool) -> Any:
     """A balanced tree of conds, so that many cases do not nest deeply."""
     if len(pairs) == 1:
@@ -203,13 +233,7 @@ def case(
 
     The run fails if none is true and there is no default, or if several are true and `exclusive` is set.
     """
-    if isinstance(pred_fn_pairs, Mapping):
-        pairs = list(pred_fn_pairs.items())
-        pairs = sorted(pairs, key=lambda pair: pair[0].name) if type(pred_fn_pairs) is dict else pairs
-    else:
-        pairs = list(pred_fn_pairs)
-    if not all(isinstance(pair, tuple) and len(pair) == 2 and callable(pair[1]) for pair in pairs):
-        raise TypeError("Each entry in pred_fn_pairs must be a 2-tuple of a predicate and a callable")
+    pairs = _pairs(pred_fn_pairs)
     if not pairs and default is None:
         raise ValueError("pred_fn_pairs must not be empty if there is no default")
     with name_scope(name, "case", [pred for pred, _ in pairs]):

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import pprint
 import sys
 import uuid
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from graphlift.frontend import nest
+from graphlift.frontend import logs, nest
 from graphlift.frontend.graph.builder import OpBuilder, define
+from graphlift.frontend.graph.composites import SparseTensor
 from graphlift.frontend.graph.convert import is_tensor
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.scopes import control_dependencies, name_scope
@@ -28,10 +30,15 @@ PrintData = define(
     "PrintData(data: Each[U], *, message: str, first_n: int = -1, summarize: int = 3)", **_EFFECT
 )
 PrintText = define(
-    "PrintText(data: Each[U], *, pieces: list[str], summarize: int = 3, output_stream: {'stdout', 'stderr'})",
+    "PrintText(data: Each[U], *, pieces: list[str], summarize: int = 3, output_stream: str)",
     **_EFFECT,
 )
 _HOLE = "\0"
+_LOG_STREAMS = {
+    "info": (logs.INFO, logs.info),
+    "warning": (logs.WARN, logs.warn, logs.warning),
+    "error": (logs.ERROR, logs.error),
+}
 
 
 def py_func(
@@ -80,9 +87,18 @@ def Print(
         return identity(input_, scope)
 
 
-class _Hole:
+class _Verbatim:
+    def __init__(self, text: str) -> None:
+        self.text = text
+
     def __repr__(self) -> str:
-        return _HOLE
+        return self.text
+
+
+def _shown(value: Any) -> Any:
+    if isinstance(value, SparseTensor):
+        return _Verbatim(f"'SparseTensor(indices={_HOLE}, values={_HOLE}, shape={_HOLE})'")
+    return _Verbatim(_HOLE) if is_tensor(value) else value
 
 
 def print(
@@ -94,14 +110,19 @@ def print(
     name: str | None = None,
 ) -> Operation:
     """An op that prints its arguments, with `summarize` entries from each end of a tensor's axes."""
-    if output_stream not in (None, sys.stderr, sys.stdout):
-        raise ValueError(f"Unsupported output stream {output_stream!r}: use sys.stdout or sys.stderr")
-    tensors = [x for x in nest.flatten(inputs) if is_tensor(x)]
-    text = (
-        sep.join(str(nest.map_structure(lambda x: _Hole() if is_tensor(x) else x, value)) for value in inputs)
-        + end
-    )
-    stream = "stdout" if output_stream is sys.stdout else "stderr"
+    streams = {None: "stderr", sys.stderr: "stderr", sys.stdout: "stdout"}
+    streams |= {key: f"log({level})" for level, keys in _LOG_STREAMS.items() for key in keys}
+    is_file = isinstance(output_stream, str) and output_stream.startswith("file://")
+    if not is_file and output_stream not in streams:
+        raise ValueError(
+            f"Unsupported output stream {output_stream!r}: use sys.stdout, sys.stderr, a level or "
+            "function of tf.logging, or a path after file://"
+        )
+    stream = output_stream if is_file else streams[output_stream]
+    leaves = [x for x in nest.flatten(inputs) if is_tensor(x)]
+    tensors = [part for x in leaves for part in (x._components() if isinstance(x, SparseTensor) else [x])]
+    shown = (nest.map_structure(_shown, value) for value in inputs)
+    text = sep.join(x if isinstance(x, str) else pprint.pformat(x) for x in shown) + end
     return PrintText(
         tensors, pieces=text.split(_HOLE), summarize=summarize, output_stream=stream, name=name or "PrintV2"
     )

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from graphlift.lowering.failures import MAX_DETAILS
 from graphlift.lowering.registry import Array, Check, Namespace, rule
 
 
+def show_entry(x: Any) -> str:
+    """A number with few digits if those tell it from its neighbours, and else with all."""
+    if isinstance(x, bytes):
+        return x.decode(errors="replace")
+    if np.asarray(x).dtype.kind in "fV":
+        few, many = (15, 17) if isinstance(x, float) else (6, 9)
+        short = f"{float(x):.{few}g}"
+        return short if type(x)(float(short)) == x else f"{float(x):.{many}g}"
+    return str(int(x) if isinstance(x, bool | np.bool_) else x)
+
+
 def show_entries(entries: np.ndarray, size: int) -> str:
-    words = [
-        x.decode(errors="replace")
-        if isinstance(x, bytes)
-        else f"{x:.9g}"
-        if isinstance(x, float)
-        else str(int(x) if isinstance(x, bool) else x)
-        for x in entries.tolist()
-    ]
+    words = list(map(show_entry, entries))
     return "[" + " ".join(words) + ("..." if size != len(words) else "") + "]"
 
 

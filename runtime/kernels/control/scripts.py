@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from graphlift.formats import errors
-from graphlift.frontend import dtypes
+from graphlift.frontend import dtypes, logs
 from graphlift.frontend.dtypes import DType
 from graphlift.frontend.graph import arrays
 from graphlift.frontend.graph.nodes import Operation
 from graphlift.lowering.registry import Array, rule
-from graphlift.lowering.rules.control.basics import show_entries
+from graphlift.lowering.rules.control.basics import show_entries, show_entry
 
 _ERRORS: list[tuple[Any, type[errors.OpError]]] = [
     ((ValueError, TypeError), errors.InvalidArgumentError),
@@ -23,6 +23,7 @@ _ERRORS: list[tuple[Any, type[errors.OpError]]] = [
     (NotImplementedError, errors.UnimplementedError),
     (Exception, errors.UnknownError),
 ]
+_LOGS = {"log(info)": logs.info, "log(warning)": logs.warning, "log(error)": logs.error}
 
 
 def _returned(value: Any, dtype: DType, position: int) -> np.ndarray:
@@ -69,9 +70,9 @@ def print_data(
 
 def _summary(x: np.ndarray, edge: int) -> str:
     if x.ndim == 0:
-        return show_entries(x.ravel(), 1)[1:-1]
+        return show_entry(x[()])
     formats: Any = {
-        "float_kind": "{:.9g}".format,
+        "all": show_entry,
         "object": lambda text: f'"{text.decode(errors="replace")}"',
     }
     return np.array2string(
@@ -84,4 +85,12 @@ def print_text(data: list[Array], *, pieces: tuple[str, ...], summarize: int, ou
     text = "".join(
         piece + shown for piece, shown in zip(pieces, [*(_summary(x, summarize) for x in data), ""])
     )
-    print(text, end="", file=getattr(sys, output_stream), flush=True)
+    if output_stream.startswith("file://"):
+        with open(output_stream.removeprefix("file://"), "a", encoding="utf-8") as file:
+            file.write(text)
+    elif output_stream in _LOGS:
+        _LOGS[output_stream]("%s", text.removesuffix("\n"))
+    elif output_stream in ("stdout", "stderr"):
+        print(text, end="", file=getattr(sys, output_stream), flush=True)
+    else:
+        raise ValueError(f"Unknown output stream: {output_stream}")

@@ -1,0 +1,59 @@
+"""Other ways to make and to fill a variable."""
+
+import numpy as np
+import pytest
+
+import graphlift.v1 as tf
+from graphlift.frontend.variables import handles
+from graphlift.frontend.variables.variable import LaterVariable, RefVariable, ResourceVariable
+from tests.checking import run
+
+
+def test_creators_see_each_variable_innermost_first():
+    seen = []
+
+    def creator(label, **changes):
+        return lambda create, **given: seen.append((label, given["name"])) or create(**given | changes)
+
+    with (
+        tf.variable_creator_scope(creator("outer")),
+        tf.variable_creator_scope(creator("inner", trainable=False)),
+    ):
+        made = [tf.Variable(1.0, name="a"), tf.get_variable("b", [])]
+    assert seen == [("inner", "a"), ("outer", "a"), ("inner", "b"), ("outer", "b")]
+    assert (tf.global_variables(), tf.trainable_variables()) == (made, [])
+
+
+def test_the_class_under_python_ops_makes_resource_variables():
+    assert type(LaterVariable(1.0)) is ResourceVariable
+    assert type(LaterVariable(1.0, collections=[])) is RefVariable
+    assert isinstance(tf.Variable(1.0), LaterVariable)
+
+
+def test_a_variable_is_found_from_its_proto():
+    v = tf.Variable(1.0, name="v")
+    assert tf.Variable(variable_def=v.to_proto()) is v
+
+
+def test_handles_of_one_shared_name_are_one_variable():
+    first, second, other = (handles.var_handle_op(tf.int32, [], box, "n") for box in ("a", "a", "b"))
+    with tf.Session() as session:
+        session.run(handles.assign_variable_op(first, 4))
+        assert session.run(handles.read_variable_op(second, tf.int32)) == 4
+        with pytest.raises(tf.errors.FailedPreconditionError):
+            session.run(handles.read_variable_op(other, tf.int32))
+
+
+def test_batch_scatter_update_writes_within_each_row():
+    v = tf.Variable(tf.zeros([2, 3]))
+    with tf.Session() as session:
+        session.run(v.initializer)
+        found = session.run(tf.batch_scatter_update(v, [[0, 2], [1, 0]], [[1.0, 2.0], [3.0, 4.0]]))
+    assert found.tolist() == [[1, 0, 2], [4, 3, 0]]
+
+
+@pytest.mark.parametrize("name", ["convolutional_delta_orthogonal", "convolutional_orthogonal_2d"])
+def test_orthogonal_kernels_scale_every_frequency_by_the_gain(name):
+    kernel = run(getattr(tf.contrib.framework, name)(gain=2.0, seed=1)([2, 2, 2, 3]))
+    gains = np.linalg.svd(np.fft.fft2(kernel, (3, 3), axes=(0, 1)), compute_uv=False)
+    np.testing.assert_allclose(gains, 2, rtol=1e-5)
