@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import DType
 from graphlift.frontend.graph.convert import convert_to_tensor
@@ -128,6 +130,9 @@ class OpBuilder:
                 # An empty list of indices would otherwise be float32.
                 is_index = dtype is None and self.definition.types.get(str(arg.type)) == dtypes.INDEX
                 empty = is_index and isinstance(value, list | tuple | range) and not value
+                empty |= (
+                    is_index and isinstance(value, np.ndarray) and not value.size and value.dtype == float
+                )
                 try:
                     value = convert_to_tensor(value, dtypes.int32 if empty else dtype, name)
                 except TypeError as error:

@@ -159,10 +159,10 @@ def broadcast(a: Shape, b: Shape) -> Shape:
     return tuple(y if x == 1 else x if y == 1 else merge_size(x, y, problem) for x, y in pairs)
 
 
-def wrap_axis(axis: int, rank: int) -> int:
-    """`axis` counted from the front."""
+def wrap_axis(axis: int, rank: int, problem: str = "") -> int:
+    """`axis` counted from the front. `problem` is added to the message if there is no such axis."""
     if not -rank <= axis < rank:
-        raise ValueError(f"Axis {axis} is out of range: expected an axis in [{-rank}, {rank})")
+        raise ValueError(f"{problem or 'An axis is out of range'}: axis = {axis} not in [{-rank}, {rank})")
     return axis % rank
 
 

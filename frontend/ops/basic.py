@@ -91,6 +91,11 @@ def identity_n(input: Sequence[TensorLike], name: str | None = None) -> list[Ten
     return IdentityN(input, name=name)
 
 
+def guarantee_const(input: TensorLike, name: str | None = None) -> Tensor:
+    """`identity`. The promise that the value never changes is only a hint."""
+    return Identity(input, name=name or "GuaranteeConst")
+
+
 def stop_gradient(input: TensorLike, name: str | None = None) -> Tensor:
     """The same value, through which no gradient passes."""
     return StopGradient(input, name=name)
@@ -133,7 +138,7 @@ def _bitcast_shape(input: Operand, *, type: DType) -> Shape:
         return input.shape
     if have > want:
         return (*input.shape, have // want)
-    problem = f"Cannot bitcast from {input.dtype.name} to {type.name}"
+    problem = f"Cannot bitcast due to shape, from {input.dtype.name} to {type.name}"
     shapes.merge(input.shape[-1:], (want // have,), problem=problem)
     return input.shape[:-1]
 
@@ -141,12 +146,22 @@ def _bitcast_shape(input: Operand, *, type: DType) -> Shape:
 Bitcast = define(
     "Bitcast(input: T, *, type: dtype) -> type",
     shape=_bitcast_shape,
-    types={"T": dtypes.REAL, "type": dtypes.REAL},
+    types={"T": dtypes.NUMBER, "type": dtypes.NUMBER},
     gradient=None,
     exportable=False,
 )
 
 
 def bitcast(input: TensorLike, type: Any, name: str | None = None) -> Tensor:
-    """The same bytes as another real dtype. A narrower one adds a last axis, and a wider one drops it."""
+    """The same bytes as another dtype. A narrower one adds a last axis, and a wider one drops it."""
     return Bitcast(input, type=type, name=name)
+
+
+Timestamp = define(
+    "Timestamp() -> float64", shape=shapes.scalar_shape, gradient=None, host=True, stateful=True
+)
+
+
+def timestamp(name: str | None = None) -> Tensor:
+    """The seconds since 1970 at the moment that the op runs."""
+    return Timestamp(name=name)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,8 @@ def seed_attrs(op_seed: int | None) -> dict[str, Any]:
     return dict(zip(("seed", "seed2"), get_seed(op_seed)))
 
 
-def _drawn_shape(shape: Operand) -> Shape:
+def drawn_shape(shape: Operand) -> Shape:
+    """The shape function of an op that draws numbers."""
     sizes = shapes.sizes_from(shape)
     count = shapes.product(sizes)
     if isinstance(count, int) and count >= _COUNTERS:
@@ -57,13 +59,15 @@ def _drawn_shape(shape: Operand) -> Shape:
     return sizes
 
 
-def _integers_shape(shape: Operand, minval: Operand, maxval: Operand) -> Shape:
+def integers_shape(shape: Operand, minval: Operand, maxval: Operand) -> Shape:
+    """The shape function of an op that draws integers between bounds."""
     minval.scalar("minval")
     maxval.scalar("maxval")
-    return _drawn_shape(shape)
+    return drawn_shape(shape)
 
 
-def _multinomial_shape(logits: Operand, num_samples: Operand) -> Shape:
+def multinomial_shape(logits: Operand, num_samples: Operand) -> Shape:
+    """The shape function of an op that draws classes."""
     batch, classes = shapes.with_rank(logits.shape, 2, "logits should be a matrix")
     count = num_samples.scalar("num_samples")
     if isinstance(count, int) and count < 0:
@@ -74,7 +78,16 @@ def _multinomial_shape(logits: Operand, num_samples: Operand) -> Shape:
 
 
 def _samples_shape(shape: Operand, parameter: Operand) -> Shape:
-    return shapes.join(_drawn_shape(shape), parameter.shape)
+    return shapes.join(drawn_shape(shape), parameter.shape)
+
+
+def _parameterized_shape(shape: Operand, *parameters: Operand) -> Shape:
+    sizes = shapes.with_rank_at_least(drawn_shape(shape), 1)
+    for parameter in parameters:
+        if parameter.shape not in ((), (1,)):
+            problem = "A parameter must be a scalar, or have an entry for each row"
+            shapes.merge(parameter.shape, sizes[:1] if sizes else (None,), problem=problem)
+    return sizes
 
 
 def _gamma_gradient(op: Operation, gradient: Tensor) -> tuple[None, Tensor]:
@@ -91,7 +104,7 @@ _SEEDS = "seed: int = 0, seed2: int = 0"
 RandomUniform, RandomStandardNormal, TruncatedNormal = (
     define(
         f"{op_type}(shape: T, *, dtype: dtype, {_SEEDS}) -> dtype",
-        shape=_drawn_shape,
+        shape=drawn_shape,
         types={"T": INDEX, "dtype": FLOAT},
         constant=["shape"],
         gradient=None,
@@ -100,14 +113,22 @@ RandomUniform, RandomStandardNormal, TruncatedNormal = (
 )
 RandomUniformInt = define(
     f"RandomUniformInt(shape: T, minval: Tout, maxval: Tout, *, {_SEEDS}) -> Tout",
-    shape=_integers_shape,
+    shape=integers_shape,
     types={"T": INDEX, "Tout": INDEX},
+    constant=["shape"],
+    gradient=None,
+)
+ParameterizedTruncatedNormal = define(
+    "ParameterizedTruncatedNormal(shape: T, means: dtype, stdevs: dtype, minvals: dtype, maxvals: dtype, "
+    f"*, {_SEEDS}) -> dtype",
+    shape=_parameterized_shape,
+    types={"T": INDEX, "dtype": FLOAT},
     constant=["shape"],
     gradient=None,
 )
 Multinomial = define(
     f"Multinomial(logits: T, num_samples: int32, *, output_dtype: dtype = int64, {_SEEDS}) -> output_dtype",
-    shape=_multinomial_shape,
+    shape=multinomial_shape,
     types={"T": REAL, "output_dtype": INDEX},
     constant=["num_samples"],
     gradient=None,
@@ -144,6 +165,31 @@ def _as_sizes(shape: TensorLike) -> Tensor:
     return convert_to_tensor(shape, dtypes.int32 if empty else None, "shape")
 
 
+Draw = Callable[..., Tensor]
+"""Builds an op that draws numbers, and supplies its seed."""
+
+
+def _seeded(build: OpBuilder, seed: int | None) -> Draw:
+    return lambda *operands, **given: build(*operands, **given, **seed_attrs(seed))
+
+
+def spread(
+    floats: Draw, integers: Draw, shape: TensorLike, minval: Any, maxval: Any, dtype: Any, scope: str
+) -> Tensor:
+    """Numbers between bounds, by the op that suits `dtype`."""
+    dtype = dtypes.as_dtype(dtype).base_dtype
+    if dtype not in FLOAT + INDEX:
+        raise ValueError(f"Invalid dtype {dtype!r}")
+    if maxval is None and dtype.is_integer:
+        raise ValueError(f"Must specify maxval for integer dtype {dtype!r}")
+    sizes = _as_sizes(shape)
+    low = convert_to_tensor(minval, dtype, "min")
+    high = convert_to_tensor(1 if maxval is None else maxval, dtype, "max")
+    if dtype.is_integer:
+        return integers(sizes, minval=low, maxval=high, name=scope)
+    return add(floats(sizes, dtype=dtype) * (high - low), low, scope)
+
+
 def random_uniform(
     shape: TensorLike,
     minval: TensorLike = 0,
@@ -153,26 +199,16 @@ def random_uniform(
     name: str | None = None,
 ) -> Tensor:
     """Numbers spread evenly over `[minval, maxval)`. For floats, `maxval` is 1 by default."""
-    dtype = dtypes.as_dtype(dtype).base_dtype
-    if dtype not in FLOAT + INDEX:
-        raise ValueError(f"Invalid dtype {dtype!r}")
-    if maxval is None and dtype.is_integer:
-        raise ValueError(f"Must specify maxval for integer dtype {dtype!r}")
     with name_scope(name, "random_uniform", [shape, minval, maxval]) as scope:
-        sizes = _as_sizes(shape)
-        low = convert_to_tensor(minval, dtype, "min")
-        high = convert_to_tensor(1 if maxval is None else maxval, dtype, "max")
-        if dtype.is_integer:
-            return RandomUniformInt(sizes, low, high, name=scope, **seed_attrs(seed))
-        return add(RandomUniform(sizes, dtype=dtype, **seed_attrs(seed)) * (high - low), low, scope)
+        floats, integers = _seeded(RandomUniform, seed), _seeded(RandomUniformInt, seed)
+        return spread(floats, integers, shape, minval, maxval, dtype, scope)
 
 
-def _shifted(
-    standard: OpBuilder, shape: TensorLike, mean: Any, stddev: Any, dtype: Any, seed: int | None, scope: str
-) -> Tensor:
+def shifted(standard: Draw, shape: TensorLike, mean: Any, stddev: Any, dtype: Any, scope: str) -> Tensor:
+    """Standard numbers, scaled and moved."""
     sizes = _as_sizes(shape)
     mean, stddev = convert_to_tensor(mean, dtype, "mean"), convert_to_tensor(stddev, dtype, "stddev")
-    return add(standard(sizes, dtype=dtype, **seed_attrs(seed)) * stddev, mean, scope)
+    return add(standard(sizes, dtype=dtype) * stddev, mean, scope)
 
 
 def random_normal(
@@ -185,7 +221,7 @@ def random_normal(
 ) -> Tensor:
     """Normally distributed numbers."""
     with name_scope(name, "random_normal", [shape, mean, stddev]) as scope:
-        return _shifted(RandomStandardNormal, shape, mean, stddev, dtype, seed, scope)
+        return shifted(_seeded(RandomStandardNormal, seed), shape, mean, stddev, dtype, scope)
 
 
 def truncated_normal(
@@ -198,7 +234,23 @@ def truncated_normal(
 ) -> Tensor:
     """Numbers from the part of a normal distribution that lies within two `stddev` of its mean."""
     with name_scope(name, "truncated_normal", [shape, mean, stddev]) as scope:
-        return _shifted(TruncatedNormal, shape, mean, stddev, dtype, seed, scope)
+        return shifted(_seeded(TruncatedNormal, seed), shape, mean, stddev, dtype, scope)
+
+
+def parameterized_truncated_normal(
+    shape: TensorLike,
+    means: TensorLike = 0.0,
+    stddevs: TensorLike = 1.0,
+    minvals: TensorLike = -2.0,
+    maxvals: TensorLike = 2.0,
+    dtype: Any = dtypes.float32,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Numbers from the part of a normal distribution between two bounds. Each row may have its own."""
+    parameters = means, stddevs, minvals, maxvals
+    with name_scope(name, "parameterized_truncated_normal", [shape, *parameters]):
+        return ParameterizedTruncatedNormal(_as_sizes(shape), *parameters, dtype=dtype, **seed_attrs(seed))
 
 
 def categorical(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
@@ -42,4 +43,10 @@ def _cut_as_x86_does(xp: Namespace, x: Array, wide: np.dtype, target: DType) -> 
 
 @rule("Bitcast")
 def bitcast(x: Array, *, type: DType) -> Array:
-    return lax.bitcast_convert_type(x, type.numpy)
+    if x.dtype.kind != "c" and not type.is_complex:
+        return lax.bitcast_convert_type(x, type.numpy)
+    # XLA casts the bits of real numbers only, and `view` works round that along a last axis.
+    if x.dtype.itemsize < type.size:
+        return jnp.asarray(x).view(type.numpy)[..., 0]
+    parts = jnp.asarray(x)[..., None].view(type.numpy)
+    return parts[..., 0] if x.dtype.itemsize == type.size else parts

@@ -5,9 +5,11 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import jax.scipy.special
 import numpy as np
 
 from graphlift.frontend.dtypes import DType
@@ -16,6 +18,7 @@ from graphlift.lowering.randomness import for_iteration
 from graphlift.lowering.registry import Array, Check, Namespace, rule, sizes
 
 _LARGE_RATE = 1e4
+_FAR_TAIL = 30.0
 
 
 @rule("RandomUniform", folds=True)
@@ -32,19 +35,43 @@ rule("RandomStandardNormal", folds=True)(functools.partial(_normal, math.inf))
 rule("TruncatedNormal", folds=True)(functools.partial(_normal, 2.0))
 
 
-@rule("RandomUniformInt", folds=True)
-def integers(xp: Namespace, shape: Array, low: Array, high: Array, *, key: Array, check: Check) -> Array:
-    if 0 not in sizes(shape):
+@rule("ParameterizedTruncatedNormal")
+def bounded_normal(shape: Array, *parameters: Array, key: Array, check: Check) -> Array:
+    """The inverse of the distribution function, on the side of the mean where that is accurate."""
+    full = sizes(shape)
+    mean, stddev, low, high = (
+        jnp.asarray(x, np.float64).reshape(x.shape + (1,) * (len(full) - 1)) for x in parameters
+    )
+    check(((stddev > 0) & (low < high)).all(), "Invalid parameters: need stddev > 0 and minval < maxval")
+    scale = jnp.where(low + high > 2 * mean, -stddev, stddev)
+    ends = (low - mean) / scale, (high - mean) / scale
+    outer, inner = jnp.minimum(*ends), jnp.maximum(*ends)
+    u = generator.draw(jnp, full, np.float64, lambda i: generator.uniform(i, key, np.float64))
+    top, bottom = jax.scipy.special.ndtr(inner), jax.scipy.special.ndtr(outer)
+    near = jax.scipy.special.ndtri(top - u * (top - bottom))
+    # Far out the distribution function underflows, and the square of a sample is all but exponential.
+    far = -jnp.sqrt(inner**2 - 2 * jnp.log1p(u * jnp.expm1((inner**2 - outer**2) / 2)))
+    return jnp.clip(mean + scale * jnp.where(inner < -_FAR_TAIL, far, near), low, high)
+
+
+def integers_from(
+    xp: Namespace, shape: tuple[Any, ...], low: Array, high: Array, check: Check
+) -> Callable[[Array], Array]:
+    """The map from random words, as wide as the bounds, to the integers in [low, high)."""
+    if 0 not in shape:
         check(low < high, "Need minval < maxval, got {} >= {}", low, high)
     width = 8 * low.dtype.itemsize
     # Unsigned arithmetic wraps, so the span is right even where the signed difference would overflow.
     start, stop = (xp.reshape(end, 1).astype(f"uint{width}") for end in (low, high))
     span = xp.maximum(stop - start, 1)
+    return lambda words: (start + words % span).astype(low.dtype)
+
+
+@rule("RandomUniformInt", folds=True)
+def integers(xp: Namespace, shape: Array, low: Array, high: Array, *, key: Array, check: Check) -> Array:
+    bounded, width = integers_from(xp, sizes(shape), low, high, check), 8 * low.dtype.itemsize
     return generator.draw(
-        xp,
-        sizes(shape),
-        low.dtype,
-        lambda i: (start + generator.leading_bits(i, key, width) % span).astype(low.dtype),
+        xp, sizes(shape), low.dtype, lambda i: bounded(generator.leading_bits(i, key, width))
     )
 
 
@@ -56,16 +83,19 @@ def shuffle(xp: Namespace, value: Array, *, key: Array) -> Array:
     return xp.take(value, xp.argsort(ranks), axis=0)
 
 
-@rule("Multinomial")
-def multinomial(logits: Array, num_samples: Array, *, key: Array) -> Array:
-    real = jnp.promote_types(logits.dtype, np.float32)
-    logits = jnp.where(jnp.isfinite(logits), logits, -jnp.inf).astype(real)
+def classes_at(logits: Array, quantiles: Array) -> Array:
+    """For each row of logits, the classes in whose shares of [0, 1) its `quantiles` lie."""
+    logits = jnp.where(jnp.isfinite(logits), logits, -jnp.inf).astype(quantiles.dtype)
     weights = jnp.exp(logits - logits.max(axis=1, keepdims=True))
     # A parallel sum rounds unevenly, and must not open a gap for a class of probability zero.
     totals = jax.lax.cummax(jnp.where(weights > 0, jnp.cumsum(weights, axis=1), 0), axis=1)
-    shape = (logits.shape[0], num_samples.item())
-    points = generator.draw(jnp, shape, real, lambda i: generator.uniform(i, key, real)) * totals[:, -1:]
-    return jax.vmap(functools.partial(jnp.searchsorted, side="right"))(totals, points)
+    return jax.vmap(functools.partial(jnp.searchsorted, side="right"))(totals, quantiles * totals[:, -1:])
+
+
+@rule("Multinomial")
+def multinomial(logits: Array, num_samples: Array, *, key: Array) -> Array:
+    real, shape = jnp.promote_types(logits.dtype, np.float32), (logits.shape[0], num_samples.item())
+    return classes_at(logits, generator.draw(jnp, shape, real, lambda i: generator.uniform(i, key, real)))
 
 
 def _jax_key(key: Array) -> Array:

@@ -35,7 +35,9 @@ def _gather_shape(params: Operand, indices: Operand, axis: Operand, *, batch_dim
     batch_dims += rank if batch_dims < 0 else 0
     if along is None:
         return shapes.unknown_sizes(len(params.shape) + rank - batch_dims - 1)
-    along = shapes.wrap_axis(along, len(params.shape))
+    problem = f"Expected axis in the range [{-len(params.shape)}, {len(params.shape)}), but got {along}"
+    shapes.with_rank_at_least(params.shape, -along if along < 0 else along + 1, problem)
+    along %= len(params.shape)
     if along < batch_dims:
         raise ValueError(f"batch_dims ({batch_dims}) must be less than or equal to axis ({along}).")
     problem = "params and indices must have the same batch dimensions"
@@ -89,11 +91,25 @@ def _gather_nd_shape(params: Operand, indices: Operand) -> Shape:
     return picked_shape(params.shape, indices.shape)
 
 
+def require_updates_fit(target: Shape, indices: Shape, updates: Shape, name: str) -> None:
+    """Raise unless `updates` is shaped like what `indices` picks out of `target`, which is called `name`."""
+    picked = picked_shape(target, indices)
+    if picked is None or indices is None or updates is None:
+        return
+    outer, given = len(indices) - 1, f"must match those of updates.shape={shapes.describe(updates)}"
+    problem = f"The outer {outer} dimensions of indices.shape={shapes.describe(indices)} {given}"
+    shapes.merge(picked[:outer], updates[:outer], problem=problem)
+    problem = f"The inner {len(picked) - outer} dimensions of {name}.shape={shapes.describe(target)} {given}"
+    shapes.merge(picked[outer:], updates[outer:], problem=problem)
+
+
 def _scattered_shape(target: Shape, indices: Operand, updates: Operand) -> Shape:
     shapes.with_rank_at_least(target, 1, "Output must be at least 1-D")
-    problem = "Must have updates.shape = indices.shape[:-1] + shape[indices.shape[-1]:]"
-    if not (indices.size == 0 and updates.size == 0):
-        shapes.merge(picked_shape(target, indices.shape), updates.shape, problem=problem)
+    if indices.size == 0 and updates.size == 0:
+        return target
+    if shapes.product(target) == 0 and (indices.size or updates.size):
+        raise ValueError("Indices and updates specified for empty output shape")
+    require_updates_fit(target, indices.shape, updates.shape, "output")
     return target
 
 
@@ -158,7 +174,7 @@ def _unravel_shape(indices: Operand, dims: Operand) -> Shape:
 
 
 _INDICES = {"Tindices": INDEX}
-_SCATTERED = {"T": (*NUMBER, dtypes.bool), **_INDICES}
+_SCATTERED = {"T": (*NUMBER, dtypes.bool, dtypes.string), **_INDICES}
 GatherV2 = define(
     "GatherV2(params: Tparams, indices: Tindices, axis: Taxis, *, batch_dims: int = 0) -> Tparams",
     shape=_gather_shape,
@@ -239,6 +255,8 @@ def gather_nd(
     params: TensorLike, indices: TensorLike, name: str | None = None, batch_dims: int = 0
 ) -> Tensor:
     """The slices of `params` at the coordinates in the last axis of `indices`."""
+    if not isinstance(batch_dims, int | np.integer):
+        raise TypeError(f"batch_dims must be an int; got {batch_dims!r}")
     if batch_dims == 0:
         return GatherNd(params, indices, name=name)
     with name_scope(name, "BatchGatherND", [params, indices]):
@@ -251,6 +269,13 @@ def gather_nd(
             for axis in range(batch_dims)
         )
         return GatherNd(params, concat([*(broadcast_to(p, column_shape) for p in places), indices], -1))
+
+
+def batch_gather_nd(
+    params: TensorLike, indices: TensorLike, batch_dims: int, name: str | None = None
+) -> Tensor:
+    """`gather_nd`, with its arguments in another order."""
+    return gather_nd(params, indices, name, batch_dims)
 
 
 def scatter_nd(

@@ -28,8 +28,10 @@ def _pack_shape(values: list[Operand], *, axis: int) -> Shape:
 def _concat_shape(values: list[Operand], axis: Operand) -> Shape:
     along = axis.scalar("axis")
     ranks = {len(x.shape) for x in values if x.shape is not None}
-    if len(ranks) > 1 or 0 in ranks:
-        raise ValueError("Ranks of all input tensors should match, and not be 0 (use tf.stack for scalars)")
+    if len(ranks) > 1:
+        raise ValueError(f"Ranks of all input tensors should match, but are {sorted(ranks)}")
+    if 0 in ranks:
+        raise ValueError("Can't concatenate scalars (use tf.stack instead)")
     if not ranks or along is None:
         return shapes.unknown_sizes(next(iter(ranks), None))
     (rank,) = ranks
@@ -87,6 +89,9 @@ def concat(values: Sequence[TensorLike], axis: TensorLike, name: str | None = "c
     if not values:
         raise ValueError("concat needs at least one tensor")
     if len(values) == 1:
-        convert_to_tensor(axis, name="concat_dim").static.scalar("axis")
+        along = convert_to_tensor(axis, name="concat_dim")
+        along.static.scalar("axis")
+        if not along.dtype.is_integer:
+            raise TypeError(f"The axis of concat must be an integer, not {along.dtype.name}")
         return identity(values[0], name)
     return ConcatV2(values, axis, name=name)

@@ -27,18 +27,20 @@ def _diag_part_shape(input: Operand) -> Shape:
 
 
 def _matrix_diag_shape(diagonal: Operand) -> Shape:
-    sizes = shapes.with_rank_at_least(diagonal.shape, 1)
+    sizes = shapes.with_rank_at_least(diagonal.shape, 1, "diagonal must be at least 1-dim")
     return sizes and (*sizes, sizes[-1])
 
 
 def _diagonal_shape(input: Operand) -> Shape:
-    sizes: Any = shapes.with_rank_at_least(input.shape, 2)
+    sizes: Any = shapes.with_rank_at_least(input.shape, 2, "input must be at least 2-dim")
     return sizes and (*sizes[:-2], None if None in sizes[-2:] else min(sizes[-2:]))
 
 
 def _set_diag_shape(input: Operand, diagonal: Operand) -> Shape:
-    shapes.with_rank_at_least(diagonal.shape, 1)
-    merged = shapes.merge(_diagonal_shape(input), diagonal.shape, problem="The diagonal must fit the input")
+    problem = "The length or the first dimensions of diagonal don't match the input"
+    merged = shapes.merge(
+        _diagonal_shape(input), shapes.with_rank_at_least(diagonal.shape, 1), problem=problem
+    )
     return merged and merged[:-1] + (input.shape or (None, None))[-2:]
 
 

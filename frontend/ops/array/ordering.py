@@ -36,9 +36,10 @@ def _transpose_shape(x: Operand, perm: Operand) -> Shape:
 def _reverse_shape(tensor: Operand, axis: Operand) -> Shape:
     shapes.with_rank(axis.shape, 1, "'axis' must be 1-D")
     if tensor.rank and axis.value is not None:
-        axes = [shapes.wrap_axis(entry, tensor.rank) for entry in axis.value.tolist()]
+        problem = "An entry of 'axis' is out of valid range"
+        axes = [shapes.wrap_axis(entry, tensor.rank, problem) for entry in axis.value.tolist()]
         if len(set(axes)) < len(axes):
-            raise ValueError(f"An axis is specified more than once in {axes}")
+            raise ValueError(f"axis {max(axes, key=axes.count)} specified more than once.")
     return tensor.shape
 
 
@@ -46,18 +47,22 @@ def _reverse_sequence_shape(input: Operand, seq_lengths: Operand, *, seq_dim: in
     (count,) = shapes.with_rank(seq_lengths.shape, 1, "seq_lengths must be 1-dim")
     if input.shape is None:
         return None
-    if seq_dim == batch_dim or not all(0 <= axis < len(input.shape) for axis in (seq_dim, batch_dim)):
-        raise ValueError(
-            f"seq_dim ({seq_dim}) and batch_dim ({batch_dim}) must differ, and be in [0, {input.rank})"
-        )
+    for name, axis in ("batch_dim", batch_dim), ("seq_dim", seq_dim):
+        if not 0 <= axis < len(input.shape):
+            raise ValueError(f"{name} must be < input rank and not negative: {axis} vs. {input.rank}")
+    if seq_dim == batch_dim:
+        raise ValueError(f"batch_dim == seq_dim == {seq_dim}, but they must differ")
     batch = shapes.merge_size(input.shape[batch_dim], count, "seq_lengths must have an entry for each row")
     return (*input.shape[:batch_dim], batch, *input.shape[batch_dim + 1 :])
 
 
 def _roll_shape(input: Operand, shift: Operand, axis: Operand) -> Shape:
     shapes.with_rank_at_least(input.shape, 1, "input must be 1-D or higher")
-    if len(shapes.merge(shift.shape, axis.shape, problem="shift and axis must have the same size") or ()) > 1:
-        raise ValueError("shift and axis must be scalars or 1-D vectors")
+    for name, operand in ("shift", shift), ("axis", axis):
+        if (operand.rank or 0) > 1:
+            problem = f"{name} must be a scalar or a 1-D vector"
+            raise ValueError(f"Shape must be at most rank 1 but is rank {operand.rank}: {problem}")
+    shapes.merge(shift.shape, axis.shape, problem="shift and axis must have the same size")
     for entry in axis.ints or ():
         if input.rank and entry is not None:
             shapes.wrap_axis(entry, input.rank)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,6 +58,17 @@ def _vector(x: Operand) -> Shape:
     return shapes.with_rank(x.shape, 1, "expected a 1D vector")
 
 
+def _unique_slices_shape(vectors: int, x: Operand, axis: Operand) -> list[Shape]:
+    if shapes.with_rank(axis.shape, 1, "axis expects a 1D vector")[0] not in (None, 0, 1):
+        raise ValueError("axis does not support input tensors larger than 1 elements")
+    if axis.size == 0:
+        _vector(x)
+    elif x.shape is not None and axis.value is not None:
+        along = shapes.wrap_axis(axis.value.item(), len(x.shape))
+        return [(*x.shape[:along], None, *x.shape[along + 1 :]), *[(x.shape[along],), (None,)][:vectors]]
+    return [shapes.unknown_sizes(x.rank), *[(None,)] * vectors]
+
+
 def _list_diff_shape(x: Operand, y: Operand) -> list[Shape]:
     _vector(x)
     _vector(y)
@@ -92,6 +104,14 @@ _UniqueWithCounts = define(
     "UniqueWithCounts(x: T, *, out_idx: dtype = int32) -> (T, out_idx, out_idx)",
     shape=lambda x: [(None,), _vector(x), (None,)],
     **_BY_VALUE,
+)
+_UniqueV2, _UniqueWithCountsV2 = (
+    define(
+        f"{op_type}(x: T, axis: Taxis, *, out_idx: dtype = int32) -> (T{', out_idx' * count})",
+        shape=functools.partial(_unique_slices_shape, count),
+        **_BY_VALUE,
+    )
+    for op_type, count in (("UniqueV2", 1), ("UniqueWithCountsV2", 2))
 )
 _ListDiff = define(
     "ListDiff(x: T, y: T, *, out_idx: dtype = int32) -> (T, out_idx)", shape=_list_diff_shape, **_BY_VALUE
@@ -137,6 +157,8 @@ def boolean_mask(
             sizes = shape(tensor)
             count = reductions.reduce_prod(sizes[first:last], keepdims=True)
             tensor = reshape(tensor, concat([sizes[:first], count, sizes[last:]], 0))
+        elif tensor.dtype.is_inexact:  # This makes the gradient dense, which optimizers treat differently.
+            tensor = reshape(tensor, shape(tensor))
         return gather(tensor, squeeze(Where(reshape(mask, [-1])), [1]), axis=first)
 
 
@@ -166,6 +188,20 @@ def unique_with_counts(
 ) -> UniqueWithCounts:
     """`unique`, and how often each value appears."""
     return UniqueWithCounts(*_UniqueWithCounts(x, out_idx=out_idx, name=name))
+
+
+def unique_v2(
+    x: TensorLike, axis: TensorLike, out_idx: Any = dtypes.int32, name: str | None = None
+) -> Unique:
+    """`unique` of the slices along the one axis that the vector `axis` names."""
+    return Unique(*_UniqueV2(x, axis, out_idx=out_idx, name=name))
+
+
+def unique_with_counts_v2(
+    x: TensorLike, axis: TensorLike, out_idx: Any = dtypes.int32, name: str | None = None
+) -> UniqueWithCounts:
+    """`unique_v2`, and how often each slice appears."""
+    return UniqueWithCounts(*_UniqueWithCountsV2(x, axis, out_idx=out_idx, name=name))
 
 
 def setdiff1d(

@@ -202,12 +202,19 @@ def shape_n(
 
 def size(input: TensorLike, name: str | None = None, out_type: Any = dtypes.int32) -> Tensor:
     """The number of elements of `input`."""
+    return size_internal(input, name, True, out_type)
+
+
+def size_internal(
+    input: TensorLike, name: str | None = None, optimize: bool = True, out_type: Any = dtypes.int32
+) -> Tensor:
+    """`size`; with `optimize` off it reads the tensor even where the static shape is complete."""
     with name_scope(name, "Size", [input]) as scope:
         if is_sparse(input):
             from_shape = Fill(input.dense_shape, False)  # Never computed: only its shape is read.
             return _read_shape(Size, from_shape, from_shape.static.size, out_type, scope, True)
         input = convert_to_tensor(input)
-        return _read_shape(Size, input, input.static.size, out_type, scope, True)
+        return _read_shape(Size, input, input.static.size, out_type, scope, optimize)
 
 
 def rank(input: TensorLike, name: str | None = None) -> Tensor:

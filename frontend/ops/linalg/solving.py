@@ -18,6 +18,15 @@ from graphlift.frontend.ops.math.complex_numbers import real
 from graphlift.frontend.ops.math.elementwise import log
 from graphlift.frontend.ops.math.reductions import reduce_sum
 
+FACTORABLE = (dtypes.float32, dtypes.float64, *dtypes.COMPLEX)
+
+
+class LuFactors(NamedTuple):
+    """What `lu` returns."""
+
+    lu: Tensor
+    p: Tensor
+
 
 class QrFactors(NamedTuple):
     """What `qr` returns."""
@@ -38,7 +47,7 @@ def _split(x: Operand) -> tuple[Shape, Size, Size]:
     return (None, None, None) if shape is None else (shape[:-2], shape[-2], shape[-1])
 
 
-def _square(x: Operand, axes: int = 2) -> Shape:
+def square_shape(x: Operand, axes: int = 2) -> Shape:
     """The batch of square matrices `x`, followed by their size `axes` times."""
     batch, rows, columns = _split(x)
     return shapes.join(batch, (shapes.merge_size(rows, columns, "Input matrix must be square"),) * axes)
@@ -47,7 +56,7 @@ def _square(x: Operand, axes: int = 2) -> Shape:
 def _solution_shape(matrix: Operand, rhs: Operand) -> Shape:
     batch, rows, columns = _split(rhs)
     both = shapes.merge(
-        _square(matrix, 1), shapes.join(batch, (rows,)), problem="The matrix and rhs must fit"
+        square_shape(matrix, 1), shapes.join(batch, (rows,)), problem="The matrix and rhs must fit"
     )
     return shapes.join(both, (columns,))
 
@@ -75,18 +84,17 @@ def _svd_shape(x: Operand, *, compute_uv: bool, full_matrices: bool) -> list[Sha
 
 
 def _eig_shape(x: Operand, *, compute_v: bool) -> list[Shape]:
-    return [_square(x, 1), _square(x) if compute_v else (0,)]
+    return [square_shape(x, 1), square_shape(x) if compute_v else (0,)]
 
 
 def _define(signature: str, shape: Callable[..., Any], **fields: Any) -> OpBuilder:
-    types = {"T": (dtypes.float32, dtypes.float64, *dtypes.COMPLEX)}
-    return define(signature, shape=shape, types=types, **fields)
+    return define(signature, shape=shape, types={"T": FACTORABLE}, **fields)
 
 
-Cholesky = _define("Cholesky(input: T) -> T", _square)
-MatrixInverse = _define("MatrixInverse(input: T, *, adjoint: bool = False) -> T", _square)
-MatrixDeterminant = _define("MatrixDeterminant(input: T) -> T", lambda x: _square(x, 0))
-LogMatrixDeterminant = _define("LogMatrixDeterminant(input: T) -> (T, T)", lambda x: [_square(x, 0)] * 2)
+Cholesky = _define("Cholesky(input: T) -> T", square_shape)
+MatrixInverse = _define("MatrixInverse(input: T, *, adjoint: bool = False) -> T", square_shape)
+MatrixDeterminant = _define("MatrixDeterminant(input: T) -> T", lambda x: square_shape(x, 0))
+LogMatrixDeterminant = _define("LogMatrixDeterminant(input: T) -> (T, T)", lambda x: [square_shape(x, 0)] * 2)
 MatrixSolve = _define("MatrixSolve(matrix: T, rhs: T, *, adjoint: bool = False) -> T", _solution_shape)
 MatrixTriangularSolve = _define(
     "MatrixTriangularSolve(matrix: T, rhs: T, *, lower: bool = True, adjoint: bool = False) -> T",
@@ -96,6 +104,11 @@ MatrixSolveLs = _define(
     "MatrixSolveLs(matrix: T, rhs: T, l2_regularizer: float64, *, fast: bool = True) -> T",
     _least_squares_shape,
     frozen=["l2_regularizer"],
+)
+Lu = define(
+    "Lu(input: T, *, output_idx_type: dtype = int32) -> (T, output_idx_type)",
+    shape=lambda x: [square_shape(x), square_shape(x, 1)],
+    types={"T": FACTORABLE, "output_idx_type": dtypes.INDEX},
 )
 Qr = _define("Qr(input: T, *, full_matrices: bool = False) -> (T, T)", _qr_shape)
 Svd = _define(
@@ -165,6 +178,11 @@ def cholesky_solve(chol: TensorLike, rhs: TensorLike, name: str | None = None) -
     """`matrix_solve`, given the matrix's Cholesky factor."""
     with name_scope(name, "cholesky_solve", [chol, rhs]):
         return matrix_triangular_solve(chol, matrix_triangular_solve(chol, rhs), adjoint=True)
+
+
+def lu(input: TensorLike, output_idx_type: Any = dtypes.int32, name: str | None = None) -> LuFactors:
+    """Both triangular factors of the rows `p` of `input`, in one matrix. The lower has a unit diagonal."""
+    return LuFactors(*Lu(input, output_idx_type=output_idx_type, name=name))
 
 
 def qr(input: TensorLike, full_matrices: bool = False, name: str | None = None) -> QrFactors:

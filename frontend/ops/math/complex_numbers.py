@@ -35,6 +35,8 @@ def complex(real: TensorLike, imag: TensorLike, name: str | None = None) -> Tens
 def conj(x: TensorLike, name: str | None = None) -> Tensor:
     """The complex conjugate. A real tensor is returned as it is."""
     x = convert_to_tensor(x, name="x")
+    if x.dtype.base_dtype not in dtypes.NUMBER:
+        raise TypeError(f"Expected numeric or variant tensor, got dtype {x.dtype!r}")
     return x if x.dtype.is_floating or x.dtype.is_integer else Conj(x, name=name)
 
 

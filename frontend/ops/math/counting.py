@@ -83,7 +83,7 @@ def _bins(values: TensorLike, value_range: TensorLike, nbins: Any) -> Tensor:
 def histogram_fixed_width_bins(
     values: TensorLike, value_range: TensorLike, nbins: Any = 100, dtype: Any = dtypes.int32, name: Any = None
 ) -> Tensor:
-    """For each value, its bin in `histogram_fixed_width`. As in TensorFlow it is int32, whatever `dtype` is."""
+    """For each value, its bin in `histogram_fixed_width`. As in TensorFlow, `dtype` has no effect."""
     with name_scope(name, "histogram_fixed_width_bins", [values, value_range]):
         values = convert_to_tensor(values, name="values")
         ends = convert_to_tensor(value_range, values.dtype, "value_range")

@@ -10,7 +10,7 @@ import numpy as np
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import FLOAT, INEXACT, NUMBER, REAL, DType
 from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import define
+from graphlift.frontend.graph.builder import OpBuilder, define
 from graphlift.frontend.graph.composites import SparseTensor
 from graphlift.frontend.graph.convert import convert_alike, convert_to_tensor
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
@@ -49,11 +49,14 @@ def binary(op_type: str, types: Types, doc: str, result: str = "T", **fields: An
     return function
 
 
-def _from_output(op_type: str) -> Callable[..., Any]:
-    """A gradient that is computed from the op's output, by the op `<op_type>Grad(y, dy)`."""
-    build = define(
-        f"{op_type}Grad(y: T, dy: T) -> T", shape=broadcast_shape, types={"T": INEXACT}, linear=["dy"]
-    )
+SqrtGrad, RsqrtGrad, ReciprocalGrad, ExpGrad, TanhGrad, SigmoidGrad = (
+    define(f"{op_type}Grad(y: T, dy: T) -> T", shape=broadcast_shape, types={"T": INEXACT}, linear=["dy"])
+    for op_type in ("Sqrt", "Rsqrt", "Reciprocal", "Exp", "Tanh", "Sigmoid")
+)
+
+
+def _from_output(build: OpBuilder) -> Callable[..., Any]:
+    """A gradient that `build` computes from the op's output."""
     return lambda op, gradient: build(op.outputs[0], gradient)
 
 
@@ -99,13 +102,13 @@ logical_not = unary("LogicalNot", _BOOL, "not x.", known=np.logical_not)
 negative = unary("Neg", NUMBER, "-x.", keeps_zero=True, known=np.negative, linear=True)
 sign = unary("Sign", NUMBER, "-1, 0 or 1; 0 for NaN; for a complex number, x / |x|.", keeps_zero=True)
 square = unary("Square", NUMBER, "x * x.", keeps_zero=True)
-sqrt = unary("Sqrt", INEXACT, "The square root.", keeps_zero=True, gradient=_from_output("Sqrt"))
-rsqrt = unary("Rsqrt", INEXACT, "1 / sqrt(x).", gradient=_from_output("Rsqrt"))
-reciprocal = unary("Reciprocal", INEXACT, "1 / x.", gradient=_from_output("Reciprocal"))
-exp = unary("Exp", INEXACT, "e to the power x.", gradient=_from_output("Exp"))
+sqrt = unary("Sqrt", INEXACT, "The square root.", keeps_zero=True, gradient=_from_output(SqrtGrad))
+rsqrt = unary("Rsqrt", INEXACT, "1 / sqrt(x).", gradient=_from_output(RsqrtGrad))
+reciprocal = unary("Reciprocal", INEXACT, "1 / x.", gradient=_from_output(ReciprocalGrad))
+exp = unary("Exp", INEXACT, "e to the power x.", gradient=_from_output(ExpGrad))
 log = unary("Log", INEXACT, "The natural logarithm.")
-tanh = unary("Tanh", INEXACT, "The hyperbolic tangent.", keeps_zero=True, gradient=_from_output("Tanh"))
-sigmoid = unary("Sigmoid", INEXACT, "1 / (1 + exp(-x)).", gradient=_from_output("Sigmoid"))
+tanh = unary("Tanh", INEXACT, "The hyperbolic tangent.", keeps_zero=True, gradient=_from_output(TanhGrad))
+sigmoid = unary("Sigmoid", INEXACT, "1 / (1 + exp(-x)).", gradient=_from_output(SigmoidGrad))
 floor = unary("Floor", FLOAT, "x rounded down.", known=np.floor, gradient=None)
 ceil = unary("Ceil", FLOAT, "x rounded up.", known=np.ceil, gradient=None)
 round = unary("Round", REAL, "The nearest integer; the even one at a tie.", gradient=None)

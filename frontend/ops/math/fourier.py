@@ -24,10 +24,14 @@ SUFFIXES = {1: "", 2: "2D", 3: "3D"}
 """What follows the name of a transform over this many axes."""
 
 
+def _signal_shape(count: int, input: Operand) -> Shape:
+    return shapes.with_rank_at_least(input.shape, count, f"the input must have rank at least {count}")
+
+
 def _complex(kind: str, count: int, doc: str) -> Callable[..., Tensor]:
     build = define(
         f"{kind}{SUFFIXES[count]}(input: Tcomplex) -> Tcomplex",
-        shape=lambda input: shapes.with_rank_at_least(input.shape, count),
+        shape=functools.partial(_signal_shape, count),
         types={"Tcomplex": dtypes.COMPLEX},
         linear=True,
     )
@@ -40,8 +44,11 @@ def _complex(kind: str, count: int, doc: str) -> Callable[..., Tensor]:
 
 
 def _real_shape(count: int, inverse: bool, input: Operand, fft_length: Operand) -> Shape:
-    given = shapes.with_rank_at_least(input.shape, count)
-    shapes.merge(fft_length.shape, (count,), problem=f"fft_length must have shape [{count}]")
+    given = _signal_shape(count, input)
+    problem = f"fft_length must have shape [{count}]"
+    (entries,) = shapes.with_rank(fft_length.shape, 1, f"{problem}, so it must have rank 1")
+    if entries not in (None, count):
+        raise ValueError(f"Dimension must be {count} but is {entries}: {problem}")
     *lengths, last = shapes.with_rank(shapes.sizes_from(fft_length), count)
     if last and not inverse:
         last = last // 2 + 1

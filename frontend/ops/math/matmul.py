@@ -124,6 +124,8 @@ def matmul(
     with name_scope(name, "MatMul", [a, b]) as scope:
         a, b = convert_to_tensor(a, name="a"), convert_to_tensor(b, name="b")
         flip_a, flip_b = bool(transpose_a or adjoint_a), bool(transpose_b or adjoint_b)
+        if {a.dtype.base_dtype, b.dtype.base_dtype} == {dtypes.bfloat16, dtypes.float32}:
+            return sparse_matmul(a, b, flip_a, flip_b, name=scope)
         # The op for batches conjugates what it flips, and the op for two matrices does not.
         if any(x.static.rank is None or x.static.rank > 2 for x in (a, b)):
             a, b = conj(a) if transpose_a else a, conj(b) if transpose_b else b

@@ -162,6 +162,14 @@ def count_nonzero(
         return cast(reduce_sum(hits, axis, keepdims, None, reduction_indices, keep_dims), dtype)
 
 
+def reduced_shape(input_shape: TensorLike, axes: TensorLike) -> Tensor:
+    """The shape that a reduction along `axes` gives with `keepdims`."""
+    sizes, axes = cast(input_shape, dtypes.int32), reshape(cast(axes, dtypes.int32), [-1, 1])
+    count = shape(sizes)[0]
+    kept = cast(reduce_all(not_equal(sequences.range(count), axes % count), 0), dtypes.int32)
+    return kept * (sizes - 1) + 1
+
+
 def _position_shape(input: Operand, dimension: Operand) -> Shape:
     axis = dimension.scalar("dimension")
     if input.shape is None or axis is None:

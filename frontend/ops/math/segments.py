@@ -8,7 +8,7 @@ from typing import Any
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import FLOAT, INDEX, NUMBER, REAL
 from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import define
+from graphlift.frontend.graph.builder import OpBuilder, define
 from graphlift.frontend.graph.composites import IndexedSlices
 from graphlift.frontend.graph.convert import (
     constant_value_as_shape,
@@ -30,7 +30,7 @@ def _count(num_segments: Operand) -> Size:
         raise ValueError(f"num_segments should be a scalar, not shape {shapes.describe(num_segments.shape)}")
     count = num_segments.scalar("num_segments")
     if count is not None and count < 0:
-        raise ValueError(f"num_segments must not be negative, but is {count}")
+        raise ValueError(f"Cannot specify a negative value for num_segments: {count}")
     return count
 
 
@@ -51,7 +51,11 @@ def _ids_shape(segment_ids: Operand) -> Shape:
 
 def _sorted_shape(data: Operand, segment_ids: Operand, num_segments: Operand) -> Shape:
     ids = shapes.with_rank(segment_ids.shape, 1, "segment_ids should be a vector")
-    return _unsorted_shape(data, Operand(segment_ids.dtype, ids), num_segments)
+    rows = shapes.with_rank_at_least(data.shape, 1)
+    shapes.merge(
+        ids, rows and rows[:1], problem="segment_ids should be the same size as dimension 0 of input"
+    )
+    return shapes.join((_count(num_segments),), rows and rows[1:])
 
 
 def _sparse_shape(data: Operand, indices: Operand, segment_ids: Operand, num_segments: Operand) -> Shape:
@@ -105,8 +109,8 @@ def _sorted(kind: str, types: Any, doc: str) -> Callable[..., Tensor]:
     return function
 
 
-def _sparse(kind: str, types: Any, doc: str) -> Callable[..., Tensor]:
-    build = define(
+SparseSegmentSum, SparseSegmentMean, SparseSegmentSqrtN = (
+    define(
         f"SparseSegment{kind}WithNumSegments"
         "(data: T, indices: Tidx, segment_ids: int32, num_segments: Tnumsegments) -> T",
         shape=_sparse_shape,
@@ -114,6 +118,12 @@ def _sparse(kind: str, types: Any, doc: str) -> Callable[..., Tensor]:
         constant=["num_segments"],
         linear=True,
     )
+    for kind, types in (("Sum", REAL), ("Mean", FLOAT), ("SqrtN", FLOAT))
+)
+
+
+def _sparse(build: OpBuilder, doc: str) -> Callable[..., Tensor]:
+    default_name = build.definition.type.removesuffix("WithNumSegments")
 
     def function(
         data: TensorLike,
@@ -122,7 +132,7 @@ def _sparse(kind: str, types: Any, doc: str) -> Callable[..., Tensor]:
         name: str | None = None,
         num_segments: TensorLike = None,
     ) -> Tensor:
-        with name_scope(name, f"SparseSegment{kind}", [data, indices, segment_ids]) as scope:
+        with name_scope(name, default_name, [data, indices, segment_ids]) as scope:
             ids = convert_to_tensor(segment_ids, name="segment_ids", preferred_dtype=dtypes.int32)
             count = SegmentCount(ids) if num_segments is None else num_segments
             return build(data, indices, ids, count, name=scope)
@@ -140,9 +150,9 @@ segment_mean = _sorted("Mean", NUMBER, "the mean of its rows, or else 0")
 segment_prod = _sorted("Prod", NUMBER, "the product of its rows")
 segment_max = _sorted("Max", REAL, "the maximum of its rows, or else 0")
 segment_min = _sorted("Min", REAL, "the minimum of its rows, or else 0")
-sparse_segment_sum = _sparse("Sum", REAL, "the sum")
-sparse_segment_mean = _sparse("Mean", FLOAT, "the mean")
-sparse_segment_sqrt_n = _sparse("SqrtN", FLOAT, "the sum, over the root of the number,")
+sparse_segment_sum = _sparse(SparseSegmentSum, "the sum")
+sparse_segment_mean = _sparse(SparseSegmentMean, "the mean")
+sparse_segment_sqrt_n = _sparse(SparseSegmentSqrtN, "the sum, over the root of the number,")
 
 
 def _sums_and_counts(data: TensorLike, segment_ids: TensorLike, num_segments: TensorLike) -> list[Tensor]:

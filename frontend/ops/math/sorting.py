@@ -33,9 +33,21 @@ def _top_k_shape(input: Operand, k: Operand) -> list[Shape]:
         return [None, None]
     if count is not None and sizes[-1] is not None and sizes[-1] < count:
         raise ValueError(
-            f"input must have at least k columns: last dimension >= k = {count} but is {sizes[-1]}"
+            f"input must have at least k columns: it must have last dimension >= k = {count}, not {sizes[-1]}"
         )
     return [(*sizes[:-1], count)] * 2
+
+
+def _nth_shape(input: Operand, n: Operand) -> Shape:
+    if n.rank:
+        raise ValueError(f"n must be a scalar but has rank {n.rank}")
+    place = n.scalar("n")
+    sizes = shapes.with_rank_at_least(input.shape, 1, "Input must be >= 1-D")
+    if place is not None and place < 0:
+        raise ValueError(f"Need n >= 0, got {place}: n must be non-negative but is {place}")
+    if place is not None and sizes and sizes[-1] is not None and sizes[-1] <= place:
+        raise ValueError(f"Input must have at least n+1 columns: it must have last dimension > n = {place}")
+    return sizes and sizes[:-1]
 
 
 def _in_top_k_shape(predictions: Operand, targets: Operand, k: Operand) -> Shape:
@@ -55,6 +67,12 @@ _TopKV2 = define(
     types={"T": REAL},
     constant=["k"],
     hints=["sorted"],
+)
+NthElement = define(
+    "NthElement(input: T, n: int32, *, reverse: bool = False) -> T",
+    shape=_nth_shape,
+    types={"T": REAL},
+    constant=["n"],
 )
 InTopKV2 = define(
     "InTopKV2(predictions: float32, targets: T, k: T) -> bool", shape=_in_top_k_shape, types={"T": INDEX}
@@ -76,6 +94,11 @@ def top_k(input: TensorLike, k: TensorLike = 1, sorted: bool = True, name: str |
     They come in descending order whatever `sorted` is.
     """
     return TopKV2(*_TopKV2(input, k, sorted=sorted, name=name))
+
+
+def nth_element(input: TensorLike, n: TensorLike, reverse: bool = False, name: str | None = None) -> Tensor:
+    """Entry `n` of the last axis in rising order, or in `reverse`. Its equals share its gradient."""
+    return NthElement(input, n, reverse=reverse, name=name)
 
 
 def in_top_k(predictions: TensorLike, targets: TensorLike, k: TensorLike, name: str | None = None) -> Tensor:

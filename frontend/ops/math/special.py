@@ -10,7 +10,7 @@ from graphlift.frontend.dtypes import FLOAT, INEXACT
 from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.builder import define
 from graphlift.frontend.graph.composites import IndexedSlices
-from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.convert import convert_alike, convert_to_tensor
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
 from graphlift.frontend.graph.shapes import Operand, Shape, broadcast_shape
@@ -52,7 +52,11 @@ multiply_no_nan = binary("MulNoNan", INEXACT, "x * y, but 0 where y is 0.")
 
 def _betainc_shape(*operands: Operand) -> Shape:
     arrays = [x.shape for x in operands if x.shape != ()]
-    return shapes.merge(*arrays, problem="The arguments must be scalars or alike") if arrays else ()
+    return (
+        shapes.merge(*arrays, problem="Shapes of the arguments that are not scalars are inconsistent")
+        if arrays
+        else ()
+    )
 
 
 def _cross_shape(a: Operand, b: Operand) -> Shape:
@@ -143,6 +147,16 @@ def log_sigmoid(x: TensorLike, name: str | None = None) -> Tensor:
 def reciprocal_no_nan(x: TensorLike, name: str | None = None) -> Tensor:
     """1 / x, but 0 where x is 0."""
     return elementwise.div_no_nan(1, convert_to_tensor(x), name or "reciprocal_no_nan")
+
+
+def approximate_equal(
+    x: TensorLike, y: TensorLike, tolerance: float = 1e-5, name: str | None = None
+) -> Tensor:
+    """Whether |x - y| is below `tolerance`, for tensors of one shape."""
+    with name_scope(name, "ApproximateEqual", [x, y]) as scope:
+        x, y = convert_alike(x, y)
+        shapes.merge(x.static.shape, y.static.shape)
+        return elementwise.less(abs(x - y), tolerance, scope)
 
 
 def scalar_mul(scalar: TensorLike, x: TensorLike, name: str | None = None) -> Any:

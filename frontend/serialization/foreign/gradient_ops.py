@@ -112,15 +112,16 @@ gradient_of(
 )
 
 _LEVELS = "num_bits: int = 8, narrow_range: bool = False"
-_gradient_of(
+gradient_of(
     "FakeQuantWithMinMaxArgs",
-    f"FakeQuantWithMinMaxArgsGradient(grad: float32, x: float32, *, min: float = -6, max: float = 6, {_LEVELS})",
+    "FakeQuantWithMinMaxArgsGradient(grad: float32, x: float32, *, min: float = -6, max: float = 6, "
+    f"{_LEVELS})",
     lambda grad, x: (grad, x),
 )
 
 
 def _range_gradients(forward: str, grad: Tensor, *operands: Tensor, **attrs: Any) -> list[Tensor]:
-    return _pullback(forward, operands, grad, [0, 1, 2], attrs)
+    return pullback(forward, operands, grad, [0, 1, 2], attrs)
 
 
 for _type in ("FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel"):

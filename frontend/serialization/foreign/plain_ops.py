@@ -16,7 +16,7 @@ from graphlift.frontend.ops.array.joining import concat, stack
 from graphlift.frontend.ops.array.selection import where
 from graphlift.frontend.ops.basic import cast
 from graphlift.frontend.ops.control.scripts import Print, PrintText
-from graphlift.frontend.ops.math import counting, elementwise, segments, sequences
+from graphlift.frontend.ops.math import counting, elementwise, segments, sequences, special
 from graphlift.frontend.ops.sparse import arithmetic, layout
 from graphlift.frontend.ops.state import ReadVariableOp
 from graphlift.frontend.serialization.foreign.forms import RENAMED, build, translates
@@ -97,7 +97,7 @@ _as(
 )
 _as(
     "ApproximateEqual(x: T, y: T, *, tolerance: float = 1e-5)",
-    lambda x, y, *, tolerance: abs(x - y) < tolerance,
+    lambda x, y, *, tolerance: special.approximate_equal(x, y, tolerance),
 )
 _as(
     "SpaceToBatch(x: T, paddings: Tpaddings, *, block_size: int)",

@@ -14,7 +14,14 @@ from graphlift.frontend.graph.shapes import describe
 from graphlift.frontend.ops.array.selection import by_rows
 from graphlift.lowering.options import Options
 from graphlift.lowering.registry import Array, Check, Namespace, rule, sizes
-from graphlift.lowering.rules.array.indices import check_each, coordinates_within, narrowed, within, zero
+from graphlift.lowering.rules.array.indices import (
+    UFUNCS,
+    check_each,
+    coordinates_within,
+    narrowed,
+    within,
+    zero,
+)
 
 _WAY_OUT = ". On a GPU TensorFlow gives zeros for such an index, and so does `graphlift run --gather-zeros`."
 
@@ -67,6 +74,7 @@ def gather_nd(
     valid = coordinates_within(xp, indices, params.shape)
     if not options.gather_zeros:
         problem = f"does not index into param shape {describe(params.shape)}{_WAY_OUT}"
+        problem += " Requested more than 0 entries, but params is empty." * (params.size == 0)
         check_each(xp, check, valid, indices, "indices", problem)
     if params.size == 0:
         return xp.broadcast_to(zero(Tparams), shape)
@@ -74,31 +82,50 @@ def gather_nd(
     return xp.where(by_rows(valid, len(shape)), result, zero(Tparams)) if options.gather_zeros else result
 
 
-def _scatter(tensor: Array, indices: Array, updates: Array, *, how: str, check: Check) -> Array:
+def _scatter(
+    xp: Namespace, tensor: Array, indices: Array, updates: Array, *, how: str, check: Check
+) -> Array:
     if indices.size == 0 and updates.size == 0:
         return tensor
-    valid = coordinates_within(jnp, indices, tensor.shape)
-    check_each(jnp, check, valid, indices, "indices", f"does not index into shape {describe(tensor.shape)}")
+    valid = coordinates_within(xp, indices, tensor.shape)
+    check_each(xp, check, valid, indices, "indices", f"does not index into shape {describe(tensor.shape)}")
     if tensor.size == 0:
         return tensor
-    return getattr(jnp.asarray(tensor).at[_coordinates(jnp, indices, valid)], how)(updates)
+    if indices.shape[-1] == 0:  # Every update goes to the whole tensor.
+        first = xp.zeros((*indices.shape[:-1], 1), indices.dtype)
+        return _scatter(xp, tensor[None], first, updates, how=how, check=check)[0]
+    places = _coordinates(xp, indices, valid)
+    if xp is not np:
+        return getattr(jnp.asarray(tensor).at[places], how)(updates)
+    result = tensor.copy()
+    if how == "set":
+        result[places] = updates[()]
+    else:
+        UFUNCS[how].at(result, places, updates)
+    return result
 
 
-def _replace_by_adding(tensor: Array, indices: Array, updates: Array, *, check: Check) -> Array:
+def _replace_by_adding(
+    xp: Namespace, tensor: Array, indices: Array, updates: Array, *, check: Check
+) -> Array:
     """TensorFlow passes a gradient to every update, even to one that a later one overwrites."""
-    cleared = _scatter(tensor, indices, jnp.zeros_like(updates), how="set", check=check)
-    return _scatter(cleared, indices, updates, how="add", check=check)
+    cleared = _scatter(xp, tensor, indices, jnp.zeros_like(updates), how="set", check=check)
+    return _scatter(xp, cleared, indices, updates, how="add", check=check)
 
 
-rule("TensorScatterAdd")(functools.partial(_scatter, how="add"))
-rule("TensorScatterSub")(functools.partial(_scatter, how="subtract"))
-rule("TensorScatterUpdate", surrogate=_replace_by_adding)(functools.partial(_scatter, how="set"))
+rule("TensorScatterAdd", folds=True, heavy=True)(functools.partial(_scatter, how="add"))
+rule("TensorScatterSub", folds=True, heavy=True)(functools.partial(_scatter, how="subtract"))
+rule("TensorScatterUpdate", folds=True, heavy=True, surrogate=_replace_by_adding)(
+    functools.partial(_scatter, how="set")
+)
 
 
-@rule("ScatterNd")
-def scatter_nd(indices: Array, updates: Array, shape: Array, *, check: Check) -> Array:
+@rule("ScatterNd", folds=True, heavy=True)
+def scatter_nd(
+    xp: Namespace, indices: Array, updates: Array, shape: Array, *, T: DType, check: Check
+) -> Array:
     how = "max" if updates.dtype == bool else "add"
-    return _scatter(jnp.zeros(sizes(shape), updates.dtype), indices, updates, how=how, check=check)
+    return _scatter(xp, xp.full(sizes(shape), zero(T)), indices, updates, how=how, check=check)
 
 
 @rule("OneHot", folds=True)

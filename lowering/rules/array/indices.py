@@ -11,6 +11,15 @@ from jax import lax
 from graphlift.frontend.dtypes import DType
 from graphlift.lowering.registry import Array, Check, Namespace
 
+UFUNCS = {
+    "add": np.add,
+    "subtract": np.subtract,
+    "multiply": np.multiply,
+    "max": np.maximum,
+    "min": np.minimum,
+}
+"""NumPy's counterparts of the methods of JAX's `x.at[indices]`."""
+
 
 def zero(dtype: DType) -> np.ndarray:
     """The scalar that pads a tensor of this dtype."""

@@ -80,12 +80,36 @@ def least_squares(matrix: Array, rhs: Array, l2_regularizer: Array, *, fast: boo
     return flipped @ solve_with(matrix @ flipped, rhs)
 
 
+@rule("Lu")
+def lu(x: Array, *, check: Check) -> Any:
+    factors, _, order = lax.linalg.lu(x)
+    check(_has_pivots(factors), "Input is not invertible.")
+    return factors, order
+
+
 @rule("Qr")
 def qr(x: Array, *, full_matrices: bool) -> Any:
     return lax.linalg.qr(x, full_matrices=full_matrices)
 
 
-@rule("Svd")
+def _completed(thin: Array, full: Array) -> Array:
+    """`full`, whose first columns are `thin` and whose others move only as much as keeps them orthonormal."""
+    rest = full[..., thin.shape[-1] :]
+    rest -= thin @ (_adjoint(thin) @ rest)
+    return jnp.concatenate([thin, rest / jnp.linalg.norm(rest, axis=-2, keepdims=True)], -1)
+
+
+def _differentiable_svd(x: Array, *, compute_uv: bool, full_matrices: bool) -> Any:
+    """JAX has no derivative for the full factors of a matrix that is not square."""
+    s, u, v = svd(x, compute_uv=compute_uv, full_matrices=False)
+    if not (compute_uv and full_matrices):
+        return s, u, v
+    _, full_u, full_v = svd(lax.stop_gradient(x), compute_uv=True, full_matrices=True)
+    phases = lax.stop_gradient(jnp.sign((jnp.conj(u) * full_u[..., : s.shape[-1]]).sum(-2, keepdims=True)))
+    return s, _completed(u * phases, full_u), _completed(v * phases, full_v)
+
+
+@rule("Svd", surrogate=_differentiable_svd)
 def svd(x: Array, *, compute_uv: bool, full_matrices: bool) -> Any:
     if not compute_uv:
         return jnp.linalg.svdvals(x), jnp.zeros(0, x.dtype), jnp.zeros(0, x.dtype)

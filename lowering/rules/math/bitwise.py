@@ -21,3 +21,8 @@ def left_shift(xp: Namespace, x: Array, y: Array) -> Array:
 @rule("RightShift", folds=True)
 def right_shift(xp: Namespace, x: Array, y: Array) -> Array:
     return xp.right_shift(x, _distance(xp, y))
+
+
+@rule("PopulationCount", folds=True)
+def population_count(xp: Namespace, x: Array) -> Array:
+    return xp.bitwise_count(x.astype(f"uint{8 * x.dtype.itemsize}"))  # NumPy would count in |x|.

@@ -62,10 +62,21 @@ def _divisor(xp: Namespace, y: Array, check: Check) -> Array:
     return y
 
 
+def quotient(xp: Namespace, x: Array, y: Array) -> Array:
+    """x / y, correctly rounded.
+
+    XLA multiplies by the reciprocal of a divisor that is constant or broadcast, after which 49 / 49 is below
+    1. A divisor that seems to depend on x is left alone.
+    """
+    if xp is np or (x.shape == y.shape and not isinstance(y, np.ndarray)):
+        return xp.divide(x, y)
+    return x / jnp.where(jnp.isnan(x), x, y)
+
+
 @rule("FloorDiv", folds=True)
 def floor_div(xp: Namespace, x: Array, y: Array, *, check: Check) -> Array:
     # For floats this is not Python's `//`, which rounds the exact quotient: 1 // 0.1 is 10 here.
-    return xp.floor_divide(x, _divisor(xp, y, check)) if _is_integer(x) else xp.floor(x / y)
+    return xp.floor_divide(x, _divisor(xp, y, check)) if _is_integer(x) else xp.floor(quotient(xp, x, y))
 
 
 @rule("FloorMod", folds=True)
@@ -78,14 +89,14 @@ def truncate_mod(xp: Namespace, x: Array, y: Array, *, check: Check) -> Array:
     return xp.fmod(x, _divisor(xp, y, check))
 
 
-@rule("RealDiv", "TruncateDiv", folds=True)
+@rule("RealDiv", "TruncateDiv", folds=True, surrogate=lambda xp, x, y: xp.divide(x, y))
 def divide(xp: Namespace, x: Array, y: Array, *, check: Check) -> Array:
-    return (x - truncate_mod(xp, x, y, check=check)) // y if _is_integer(x) else xp.divide(x, y)
+    return (x - truncate_mod(xp, x, y, check=check)) // y if _is_integer(x) else quotient(xp, x, y)
 
 
 @rule("DivNoNan", folds=True)
 def div_no_nan(xp: Namespace, x: Array, y: Array) -> Array:
-    return xp.where(y == 0, 0, x / xp.where(y == 0, 1, y))
+    return xp.where(y == 0, 0, quotient(xp, x, xp.where(y == 0, 1, y)))
 
 
 @jax.custom_jvp

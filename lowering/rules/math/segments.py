@@ -14,10 +14,8 @@ import numpy as np
 
 from graphlift.lowering.options import Options
 from graphlift.lowering.registry import Array, Check, Namespace, rule
-from graphlift.lowering.rules.array.indices import narrowed, position
+from graphlift.lowering.rules.array.indices import UFUNCS, check_each, narrowed, position
 from graphlift.lowering.rules.math.reductions import extreme, mean_of, nan_losing, widened
-
-_ON_HOST = {"add": np.add, "multiply": np.multiply, "max": np.maximum, "min": np.minimum}
 
 
 def _combine(xp: Namespace, how: str, start: Any, rows: Array, ids: Array, count: int) -> Array:
@@ -25,7 +23,7 @@ def _combine(xp: Namespace, how: str, start: Any, rows: Array, ids: Array, count
     result = xp.full((count, *rows.shape[1:]), start, rows.dtype)
     if xp is np:
         kept = (ids >= 0) & (ids < count)
-        _ON_HOST[how].at(result, ids[kept], rows[kept])
+        UFUNCS[how].at(result, ids[kept], rows[kept])
         return result
     return getattr(result.at[ids], how)(rows, mode="drop", wrap_negative_indices=False)
 
@@ -94,13 +92,16 @@ def _check_all(xp: Namespace, check: Check, ok: Array, message: str, values: Arr
 
 
 def _check_sorted(xp: Namespace, check: Check, ids: Array, count: Any) -> None:
+    check((ids[-1:] < count).all(), "segment ids must be < num_segments")
+    message = "Segment id {1} out of range [0, {2}), possibly because 'segment_ids' input is not sorted."
+    _check_all(xp, check, (ids >= 0) & (ids < count), message, ids, count)
     check((ids[1:] >= ids[:-1]).all(), "segment ids are not increasing")
-    _check_all(xp, check, (ids >= 0) & (ids < count), "Segment id {1} out of range [0, {2})", ids, count)
 
 
 @rule("SegmentCount", folds=True)
-def segment_count(xp: Namespace, ids: Array) -> Array:
-    return xp.max(ids, initial=-1) + 1
+def segment_count(xp: Namespace, ids: Array, *, check: Check) -> Array:
+    check((ids[-1:] >= 0).all(), "segment ids must be >= 0")
+    return xp.max(ids[-1:], initial=-1) + 1
 
 
 def _unsorted(kind: str, reduce: Callable[..., Array]) -> None:
@@ -109,9 +110,9 @@ def _unsorted(kind: str, reduce: Callable[..., Array]) -> None:
         xp: Namespace, data: Array, ids: Array, num_segments: Array, *, check: Check, options: Options
     ) -> Array:
         count, length = num_segments.item(), math.prod(ids.shape)
-        rows, ids = xp.reshape(data, (length, *data.shape[ids.ndim :])), xp.reshape(ids, length)
         if not options.gather_zeros:  # The gradient of such a gather has its ids, and they are dropped.
-            _check_all(xp, check, ids < count, "segment_ids[{}] = {} is out of range [0, {})", ids, count)
+            check_each(xp, check, ids < count, ids, "segment_ids", f"is out of range [0, {count})")
+        rows, ids = xp.reshape(data, (length, *data.shape[ids.ndim :])), xp.reshape(ids, length)
         # JAX's gradient would gather from an empty array.
         return reduce(xp, rows, ids, 1)[:0] if count == 0 else reduce(xp, rows, ids, count)
 

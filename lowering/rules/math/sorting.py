@@ -33,6 +33,15 @@ def top_k(x: Array, k: Array) -> tuple[Array, Array]:
     return jnp.take_along_axis(x, indices, -1, mode="promise_in_bounds"), indices
 
 
+def _mean_of_equals(x: Array, n: Array, *, reverse: bool) -> Array:
+    return jnp.mean(x, -1, where=x == nth_element(x, n, reverse=reverse)[..., None])
+
+
+@rule("NthElement", surrogate=_mean_of_equals)
+def nth_element(x: Array, n: Array, *, reverse: bool) -> Array:
+    return jnp.sort(x, descending=reverse)[..., n.item()]
+
+
 @rule("InTopKV2")
 def in_top_k(predictions: Array, targets: Array, k: Array) -> Array:
     is_target = jnp.arange(predictions.shape[1]) == targets[:, None]

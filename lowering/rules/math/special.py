@@ -13,9 +13,19 @@ from graphlift.lowering.rules.math.elementwise import from_namespace
 
 _TRIGONOMETRIC = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
 from_namespace({name.title(): name for name in _TRIGONOMETRIC if name != "tanh"})
-from_namespace({f"A{name}": f"arc{name}" for name in (*_TRIGONOMETRIC, "tan2")})
+from_namespace({f"A{name}": f"arc{name}" for name in (*_TRIGONOMETRIC, "tan2") if name != "cosh"})
 from_namespace({"Log1p": "log1p", "Expm1": "expm1", "Rint": "rint", "Cross": "cross"})
 from_namespace({"IsNan": "isnan", "IsInf": "isinf", "IsFinite": "isfinite"})
+
+
+def _acosh_by_logarithm(xp: Namespace, x: Array) -> Array:
+    """JAX's derivative has the wrong sign for complex numbers to the left of the imaginary axis."""
+    return xp.log(x + xp.sqrt(x + 1) * xp.sqrt(x - 1)) if x.dtype.kind == "c" else xp.arccosh(x)
+
+
+@rule("Acosh", folds=True, surrogate=_acosh_by_logarithm)
+def acosh(xp: Namespace, x: Array) -> Array:
+    return xp.arccosh(x)
 
 
 def _is_whole(x: Array) -> Array:

@@ -5,13 +5,16 @@ from __future__ import annotations
 import numpy as np
 
 from graphlift.frontend.dtypes import DType
+from graphlift.frontend.graph.shapes import describe
 from graphlift.lowering.registry import rule
 from graphlift.lowering.rules.array.indices import zero
 
 
 def _require_within(indices: np.ndarray, limit: int, name: str) -> None:
     for place in np.argwhere((indices < 0) | (indices >= limit))[:1].tolist():
-        raise ValueError(f"{name}{place or ''} = {indices[tuple(place)]} is not in [0, {limit})")
+        raise ValueError(
+            f"{name}{describe(place) if place else ''} = {indices[tuple(place)]} is not in [0, {limit})"
+        )
 
 
 @rule("DynamicPartition")

@@ -26,6 +26,21 @@ def unique(x: np.ndarray) -> tuple[np.ndarray, ...]:
     return unique_with_counts(x)[:2]
 
 
+@rule("UniqueWithCountsV2")
+def unique_slices_with_counts(x: np.ndarray, axis: np.ndarray) -> tuple[np.ndarray, ...]:
+    along = axis.item() if axis.size else 0
+    slices = [tuple(np.ravel(piece).tolist()) for piece in np.moveaxis(x, along, 0)[:, None]]
+    seen: dict[tuple[object, ...], int] = {}
+    first_equals = np.array([seen.setdefault(piece, place) for place, piece in enumerate(slices)], np.int64)
+    firsts, places, counts = unique_with_counts(first_equals)
+    return x.take(firsts, along), places, counts
+
+
+@rule("UniqueV2")
+def unique_slices(x: np.ndarray, axis: np.ndarray) -> tuple[np.ndarray, ...]:
+    return unique_slices_with_counts(x, axis)[:2]
+
+
 @rule("ListDiff")
 def list_diff(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     unwanted = set(y.tolist())  # np.isin compares every pair of strings.

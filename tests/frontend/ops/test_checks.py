@@ -14,6 +14,8 @@ from tests.checking import run
         (tf.assert_positive, 0, "x > 0"),
         (lambda x: tf.assert_near(x, 1.0), 1.1, "tolerance"),
         (lambda x: tf.assert_rank_in(x, [0, 2]), [1], "rank in"),
+        (lambda x: tf.debugging.assert_shapes([([0], "N"), (x, (..., "N"))]), [[1, 2]], "must have size"),
+        (lambda x: tf.assert_rank(1, tf.cast(x, tf.int32) - 1), [1], "Rank must be a scalar"),
         (lambda x: tf.check_numerics(x, "{}"), [np.nan, np.inf], "{} : Tensor had Inf and NaN"),
     ],
 )
@@ -30,3 +32,16 @@ def test_static_failures_raise_while_building():
         tf.assert_equal([1, 2], [1, 3])
     with pytest.raises(ValueError, match="must have rank 2"):
         tf.assert_rank([1], 2)
+    with pytest.raises(ValueError, match=r"dimension 0 must have size 3\.  Received size 2"):
+        tf.debugging.assert_shapes({tf.ones([2, 3]): ("N", "M"), tf.ones([2, 5]): ("M", None)})
+
+
+def test_order_is_judged_over_all_entries():
+    x = [[1, 2], [2, 3]]
+    assert run([tf.is_non_decreasing(x), tf.is_strictly_increasing(x)]) == [True, False]
+
+
+def test_checking_every_tensor_is_refused_where_some_would_be_missed():
+    tf.cond(tf.placeholder(tf.bool), lambda: tf.log(-1.0), lambda: tf.log(1.0))
+    with pytest.raises(ValueError, match="not compatible with TensorFlow control flow"):
+        tf.add_check_numerics_ops()

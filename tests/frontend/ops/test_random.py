@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import graphlift.v1 as tf
+from graphlift.frontend.ops.random import parameterized_truncated_normal
 from tests.checking import check_op, floats, run
 
 
@@ -65,3 +66,15 @@ def test_gamma_draws_follow_their_law():
     alphas = [0.2, 1.0, 30.0]
     for alpha, draws in zip(alphas, run(tf.random_gamma([20_000], alphas, seed=1)).T):
         assert stats.kstest(draws, stats.gamma(alpha).cdf).pvalue > 1e-3
+
+
+def test_each_row_of_a_truncated_normal_has_its_own_bounds_even_far_out():
+    lows, highs = [-1.0, 8, -np.inf], [0.5, 9, -50]
+    samples = run(parameterized_truncated_normal([3, 5000], 0, 1, lows, highs, tf.float64, seed=1))
+    for row, low, high in zip(samples, lows, highs):
+        assert stats.kstest(row, stats.truncnorm(low, high).cdf).pvalue > 1e-3
+
+
+def test_a_truncated_normal_of_no_spread_is_its_mean():
+    draw = lambda means: parameterized_truncated_normal(tf.shape(means), means, 1e-9, seed=1)
+    check_op(draw, lambda means: means, floats(3), gradient=False)

@@ -78,3 +78,12 @@ def test_gather_zeros_drops_the_updates_of_rows_out_of_range(optimizer, dense):
     want, got = run(after, {fed: [-1, 1, 3, 1, 99]}, gather_zeros=True)
     assert (want != X).any(1).tolist() == [False, True, False]
     np.testing.assert_allclose(got, want, rtol=1e-6)
+
+
+def test_strings_are_scattered():
+    changed = tf.tensor_scatter_update(["a", "b"], [[1]], ["c"]), tf.scatter_nd([[1], [1]], ["x", "y"], [2])
+    assert [x.tolist() for x in run(changed)] == [[b"a", b"c"], [b"", b"xy"]]
+
+
+def test_an_empty_float_array_serves_as_indices():
+    assert run(tf.gather([1, 2], np.array([]))).shape == (0,)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import graphlift.v1 as tf
+from graphlift.frontend.ops.array.selection import unique_v2, unique_with_counts_v2
 from tests.checking import assert_refused, check_case, floats
 
 X, Y, MASK = floats(2, 2), floats(2, 2, seed=1), np.array([True, False])
@@ -13,6 +14,12 @@ VAGUE = {"static": False}
     [
         (tf.where, np.where(MASK[:, None], X, Y), [MASK, X, Y]),
         (tf.where_v2, np.where(MASK, X, Y), [MASK, X, Y], {"batch": [1, 2]}),
+        (
+            lambda x: (*unique_with_counts_v2(x, [1]), unique_v2(x, [0]).idx),
+            tuple(map(np.int32, ([[5, 1], [5, 1]], [0, 1, 0], [2, 1], [0, 0]))),
+            [np.int32([[5, 1, 5]] * 2)],
+            VAGUE,
+        ),
         (tf.where, np.argwhere(X > 0), [X > 0], VAGUE),
         (lambda x: tf.boolean_mask(x, X > 0), X[X > 0], [X], VAGUE),
         (lambda n: tf.sequence_mask(n, 2), [[True, False], [False, False]], [np.int64([1, 0])]),

@@ -5,7 +5,7 @@ import pytest
 from numpy import linalg
 
 import graphlift.v1 as tf
-from tests.checking import check_op, floats, run
+from tests.checking import assert_same, check_gradient, check_op, floats, run
 
 X = floats(2, 3, 3) + 2 * np.eye(3, dtype=np.float32)
 
@@ -15,7 +15,14 @@ def rebuilt_from_svd(x):
     return u * s[:, None] @ tf.linalg.adjoint(v)
 
 
+def rebuilt_from_lu(x):
+    factors, order = tf.linalg.lu(x)
+    upper = tf.linalg.band_part(factors, 0, -1)
+    return tf.matmul(tf.one_hot(order, 3, dtype=x.dtype), (factors - upper + np.eye(3)) @ upper, True)
+
+
 CASES = {
+    "lu": (lambda x: rebuilt_from_lu(x[:, ::-1]), X[:, ::-1]),
     "cholesky_solve": (
         lambda x: tf.cholesky_solve(tf.cholesky(tf.matmul(x, x, adjoint_b=True)), x),
         linalg.inv(X).mT,
@@ -55,3 +62,14 @@ def test_a_singular_matrix_fails(function):
 
 def test_eigenvalues_depend_on_the_lower_triangle_only():
     check_op(tf.linalg.eigvalsh, linalg.eigvalsh, X)
+
+
+def test_measures_from_singular_values():
+    x, low_rank = tf.placeholder(tf.float32), np.outer([1, 2, 3], [1, -1]).astype(np.float32)
+    got = [tf.norm(x, 2, (-1, 0)), tf.linalg.normalize(x, 1, 1)[0], tf.linalg.pinv(low_rank)]
+    want = linalg.norm(X, 2, (-1, 0)), X / abs(X).sum(1, keepdims=True), linalg.pinv(low_rank, 1e-5)
+    assert_same(run([*got, tf.linalg.matrix_rank(low_rank)], {x: X}), (*want, 1))
+
+
+def test_full_singular_vectors_of_a_wide_matrix_have_a_gradient():
+    check_gradient(lambda x: tf.square(tf.svd(x, full_matrices=True)[2]), [X[0, :2]])

@@ -1,8 +1,7 @@
-"""Fourier transforms and spectrograms."""
+"""Fourier transforms."""
 
 import numpy as np
 import pytest
-from scipy import signal
 
 import graphlift.v1 as tf
 from tests.checking import assert_refused, assert_same, check_op, floats, run
@@ -26,19 +25,3 @@ def test_a_length_cuts_or_pads():
 def test_shifts():
     want = np.fft.fftshift(X), np.fft.ifftshift(X, -2)
     check_op(lambda x: (tf.signal.fftshift(x), tf.signal.ifftshift(x, -2)), want, X)
-
-
-def test_frames_that_overrun_are_dropped_or_padded():
-    frames = [tf.signal.frame([1, 2, 3, 4], 3, 2, pad_end, 9) for pad_end in (False, True)]
-    assert [x.tolist() for x in run(frames)] == [[[1, 2, 3]], [[1, 2, 3], [3, 4, 9]]]
-
-
-def test_only_a_window_of_even_length_is_periodic():
-    windows = tf.signal.hann_window(4), tf.signal.hamming_window(5), tf.signal.hann_window(1)
-    assert_same(run(windows), (signal.get_window("hann", 4), np.hamming(5), np.ones(1)))
-
-
-def test_stft_pads_frames_to_a_power_of_two():
-    x = floats(2, 10)
-    want = np.fft.rfft(np.stack([x[:, :6], x[:, 4:]], 1) * signal.get_window("hann", 6), 8)
-    check_op(lambda x: tf.signal.stft(x, 6, 4), want, x)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import graphlift.v1 as tf
+from graphlift.frontend.ops.math.sorting import nth_element
 from tests.checking import check_case, floats, run
 
 X = floats(3, 4)
@@ -11,6 +12,7 @@ X = floats(3, 4)
     "case",
     [
         (lambda x: tf.nn.top_k(x, 2), (-np.sort(-X)[:, :2], np.argsort(-X)[:, :2]), [X]),
+        (lambda x: nth_element(x, 1, reverse=True), np.sort(X)[:, -2], [X]),
         (tf.sort, np.sort(X), [X]),
         (lambda x: tf.argsort(x, 0, "DESCENDING"), np.argsort(-X, 0), [X], {"batch": []}),
         (

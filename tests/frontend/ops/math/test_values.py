@@ -5,8 +5,9 @@ import pytest
 from scipy import special
 
 import graphlift.v1 as tf
+from graphlift.frontend.ops.math import bitwise
 from graphlift.frontend.ops.math.matmul import BatchMatMul
-from tests.checking import assert_same, check_op, floats, run
+from tests.checking import assert_same, check_gradient, check_op, floats, run
 
 X, Y = floats(4, 3, low=0.1, high=0.9), floats(4, 3, low=0.2, seed=1)
 
@@ -61,3 +62,30 @@ def test_counts():
     assert_same(run(tf.bincount([1, 5, 1], maxlength=3)), [0, 2, 0])
     assert_same(run(tf.confusion_matrix([0, 1, 1], [1, 1, 1])), [[0, 1], [0, 2]])
     assert_same(run(tf.histogram_fixed_width([-1.0, 0.5, 1, 9], [0, 3], 3)), [2, 1, 1])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_multiple_of_a_scalar_divides_exactly(dtype):
+    x, y = tf.placeholder(dtype), tf.placeholder(dtype)
+    divisor = 41 if dtype is np.float32 else 49  # Its product with its own reciprocal is below 1.
+    quotients = run([x / y, x // y, x // divisor, tf.div_no_nan(x, y)], {x: [divisor] * 2, y: divisor})
+    assert np.array_equal(quotients, np.ones((4, 2)))
+
+
+def test_complex_acosh_has_its_gradient_in_the_left_half_plane():
+    check_gradient(tf.acosh, [np.complex128([-2 + 1j, -0.5 - 1j, 2 + 1j])])
+
+
+def test_bits_are_counted_and_packed():
+    x = np.int8([[-1, 5, 0, 0, 0, 0, 0, 2]])
+    both = lambda x: (bitwise.population_count(x), bitwise.compare_and_bitpack(x, 0))
+    check_op(both, (np.uint8([[8, 2, 0, 0, 0, 0, 0, 1]]), np.uint8([[0b01000001]])), x)
+
+
+def test_values_outside_a_histogram_fall_in_its_end_bins():
+    assert run(tf.histogram_fixed_width_bins([[-1.0, 0.5, 2, 5]], [0.0, 5], 5)).tolist() == [[0, 0, 2, 4]]
+
+
+def test_complex_numbers_are_bitcast_to_their_parts_and_back():
+    parts = tf.bitcast(np.complex64([1 + 2j]), tf.float32)
+    assert [x.tolist() for x in run([parts, tf.bitcast(parts, tf.complex64)])] == [[[1, 2]], [1 + 2j]]

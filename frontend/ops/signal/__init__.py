@@ -1,0 +1,1 @@
+"""Signal processing, built from the Fourier transforms."""

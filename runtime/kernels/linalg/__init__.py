@@ -1,0 +1,1 @@
+"""Host kernels for `frontend.ops.linalg`."""
