@@ -141,7 +141,7 @@ class Call(NamedTuple):
 
 def _is_small(operand: Operand) -> bool:
     size = shapes.product(operand.shape)
-    return size is not None and size <= _KNOWN_SIZE_LIMIT
+    return size is not None and size <= _KNOWN_SIZE_LIMIT and None not in (operand.shape or ())
 
 
 def _as_partial(operand: Operand) -> np.ndarray | None:

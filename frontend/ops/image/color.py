@@ -46,8 +46,8 @@ def _adjusted_rgb_shape(images: Operand, amount: Operand) -> Shape:
 
 
 RGBToHSV, HSVToRGB = (
-    define(f"{op_type}(images: T) -> T", shape=_three_channels, types={"T": FLOAT}, gradient=None)
-    for op_type in ("RGBToHSV", "HSVToRGB")
+    define(f"{op_type}(images: T) -> T", shape=_three_channels, types={"T": FLOAT}, gradient=gradient)
+    for op_type, gradient in (("RGBToHSV", "generic"), ("HSVToRGB", None))
 )
 AdjustHue, AdjustSaturation, AdjustContrastv2 = (
     define(f"{op_type}(images: T, {amount}: float32) -> T", shape=shape, types={"T": FLOAT})

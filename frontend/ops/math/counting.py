@@ -98,5 +98,5 @@ def histogram_fixed_width(
 ) -> Tensor:
     """How many values fall in each of `nbins` equal parts of a range. Those outside count for the ends."""
     with name_scope(name, "histogram_fixed_width", [values, value_range]):
-        bins = _bins(values, value_range, nbins)
+        bins = reshape(_bins(values, value_range, nbins), [-1])
         return unsorted_segment_sum(ones_like(bins, dtype), bins, nbins)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 
 from graphlift.lowering.registry import Array, Namespace, rule
@@ -16,8 +18,13 @@ def _planes(xp: Namespace, images: Array) -> list[Array]:
 
 
 def _value_and_chroma(xp: Namespace, red: Array, green: Array, blue: Array) -> tuple[Array, Array]:
-    value = xp.maximum(xp.maximum(red, green), blue)
-    return value, value - xp.minimum(xp.minimum(red, green), blue)
+    if xp is np:
+        value = np.maximum(np.maximum(red, green), blue)
+        return value, value - np.minimum(np.minimum(red, green), blue)
+    # At a tie the whole gradient goes to the first of the largest channels, and the last of the smallest.
+    largest = functools.reduce(lambda x, y: xp.where((y > x) | xp.isnan(y), y, x), (red, green, blue))
+    smallest = functools.reduce(lambda x, y: xp.where(y <= x, y, x), (red, green, blue))
+    return largest, largest - smallest
 
 
 def _ratio(xp: Namespace, x: Array, y: Array) -> Array:

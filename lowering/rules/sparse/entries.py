@@ -107,7 +107,9 @@ def matmul(
         return jax.ops.segment_sum(values[:, None] * xp.asarray(b)[columns], rows, shape[0])
     if b.dtype.name in ("float16", "bfloat16"):  # SciPy has neither.
         values, b = values.astype(np.float32), b.astype(np.float32)
-    return scipy.sparse.coo_matrix((values, (rows, columns)), shape) @ b
+    matrix = scipy.sparse.coo_matrix((values, (rows, columns)), shape)
+    # In this form SciPy passes over a stored zero, whose product with an infinity must be NaN.
+    return (matrix if values.all() else matrix.tocsr()) @ b
 
 
 @rule("SparseTensorDenseAdd", folds=True)

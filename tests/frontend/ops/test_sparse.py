@@ -6,6 +6,7 @@ from graphlift.frontend.ops.features import PadEntries, SumRepeats, bucketize
 from graphlift.frontend.ops.sparse.arithmetic import sparse_dense_cwise_add
 from graphlift.frontend.ops.sparse.crossing import sparse_feature_cross
 from graphlift.frontend.ops.sparse.serialization import deserialize_sparse
+from graphlift.lowering.options import Options
 from tests.checking import assert_same, check_op, floats, run
 
 INDICES = np.array([[0, 1], [0, 3], [2, 0], [2, 1]])
@@ -125,3 +126,10 @@ def test_serialized_tensors_are_read_back(form):
 def test_masked_slices_are_dropped():
     kept = tf.sparse.mask(tf.IndexedSlices(tf.constant([1.0, 2, 3]), tf.constant([7, 4, 5])), [4])
     assert [x.tolist() for x in run([kept.values, kept.indices])] == [[1, 3], [7, 5]]
+
+
+def test_a_stored_zero_times_infinity_is_nan():
+    matrix = tf.SparseTensor([[0, 0], [1, 1]], [0.0, 2.0], [2, 2])
+    with tf.Session(graphlift_options=Options(interpret=True)) as session:
+        product = session.run(tf.sparse.sparse_dense_matmul(matrix, [[np.inf], [3.0]]))
+    np.testing.assert_equal(product, [[np.nan], [6]])

@@ -39,3 +39,12 @@ def test_selecting(case):
 
 def test_where_does_not_broadcast():
     assert_refused(tf.where, [MASK, X, Y[0]], "must have the same size")
+
+
+def test_the_gradient_of_a_mask_is_dense():
+    x = tf.placeholder(tf.float32, [None, 3])
+    assert isinstance(tf.gradients(tf.boolean_mask(x, [True, False]), x)[0], tf.Tensor)
+
+
+def test_an_empty_tensor_may_have_unknown_sizes():
+    assert tf.transpose(tf.placeholder(tf.int32, [None, 0]), [1, 0]).shape.as_list() == [0, None]

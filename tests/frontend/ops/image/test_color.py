@@ -82,3 +82,9 @@ def test_random_adjustments_use_one_uniform_draw(name, limits, low, high):
     assert_same(*run([drawn, given], interpret=True))
     with pytest.raises(ValueError, match="must be"):
         getattr(tf.image, f"random_{name}")(IMAGES, *(-x for x in limits))
+
+
+def test_the_first_of_the_brightest_channels_gets_the_gradient_of_the_value():
+    pixels = tf.constant([[0.25, 0.5, 0.5], [0.75, 0.75, 0.25]])
+    [gradient] = tf.gradients(tf.image.rgb_to_hsv(pixels)[:, 2], pixels)
+    assert tf.Session().run(gradient).tolist() == [[0, 1, 0], [1, 0, 0]]

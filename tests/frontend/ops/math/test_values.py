@@ -89,3 +89,18 @@ def test_values_outside_a_histogram_fall_in_its_end_bins():
 def test_complex_numbers_are_bitcast_to_their_parts_and_back():
     parts = tf.bitcast(np.complex64([1 + 2j]), tf.float32)
     assert [x.tolist() for x in run([parts, tf.bitcast(parts, tf.complex64)])] == [[[1, 2]], [1 + 2j]]
+
+
+def test_edges_of_domains_are_tensorflows():
+    lowest = np.finfo(np.float32).min
+    got = [
+        tf.math.cumulative_logsumexp([-np.inf, 1, 2], exclusive=True),
+        tf.clip_by_global_norm([[0.0]], 0.0)[0][0],
+        tf.betainc([0.0, 1], [1.0, 0], 0.5),
+        tf.divide(1, 2) * tf.constant(1.0),
+    ]
+    assert_same(run(got), (np.array([lowest, lowest, 1]), np.zeros(1), np.full(2, np.nan), 0.5))
+
+
+def test_a_histogram_of_any_shape_has_a_known_length():
+    assert tf.histogram_fixed_width(tf.placeholder(tf.float32), [0.0, 1.0], 3).shape.as_list() == [3]
