@@ -11,11 +11,17 @@ import sys
 from pathlib import Path
 
 import graphlift.v1 as tf
-from tests.random_graphs.agreement import LISTED, differences, operands_differ
+from tests.random_graphs.agreement import LISTED, examine
 from tests.random_graphs.observing import collect_rarely, observe, read_records
 
 FOLDER = Path(__file__).parent
 _LACKING = re.compile("No OpKernel|No registered")
+# Where TensorFlow is at fault, by the story of the graph and its first difference. None counts as agreeing.
+_SLIPS = {
+    "atan2's gradient is not summed over broadcast axes": r"atan2.* \| (gradient: \w+\[.*for|None for Invalid)",
+    "a truncating division by zero is an InternalError": "for InternalError: Integer division by zero",
+    "where refuses a scalar": "Unhandled input dimensions: 0",
+}
 
 
 def references(python, seeds, cache):
@@ -41,17 +47,16 @@ def judge(seed, want):
     got = run()
     if "error" in want and "error" not in got:
         return "no reference: only graphlift builds it", [("building", want["message"])]
-    found = differences(got, want)
-    if not found:
-        return "agree: both refuse to build it" if "error" in want else "agree", []
-    verdict = "agree"
-    # A step such as `floor` or `1 / x` can magnify an earlier rounding without bound.
-    if any(kind in ("value", "error") for kind, _ in found) and operands_differ(got, want):
-        verdict = "agree: once each step has TensorFlow's operands"
-        found = differences(run(pinned=want["runs"]), want)
+    found, is_pinned = examine(run, got, want)
     if faults := [x for x in found if x[0] not in LISTED]:
-        return "differ", faults
-    return (f"agree, but for a listed difference: {found[0][0]}" if found else verdict), []
+        text = f"{' '.join(want['story'])} | {faults[0][1]}"
+        slips = [name for name, pattern in _SLIPS.items() if re.search(pattern, text, re.DOTALL)]
+        return f"differ, as listed: {slips[0]}" if slips else "differ", faults
+    if found:
+        return f"agree in value, but as listed: {found[0][0]}", []
+    if "error" in want:
+        return "agree: both refuse to build it", []
+    return "agree: once each step has TensorFlow's operands" if is_pinned else "agree", []
 
 
 def seed_range(text):

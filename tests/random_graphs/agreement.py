@@ -96,7 +96,7 @@ def differences(got, want):
     return found
 
 
-def operands_differ(got, want):
+def _operands_differ(got, want):
     """Whether some step took an operand that was not, bit for bit, the one that it took in the other."""
     pairs = [
         (x["values"], y["values"])
@@ -106,3 +106,15 @@ def operands_differ(got, want):
     return any(
         x[i].tobytes() != y[i].tobytes() for x, y in pairs for i in got["links"] if x[i].dtype != object
     )
+
+
+def examine(observe, got, want):
+    """The differences, and whether they are those of a second look, taken with `observe`.
+
+    A step such as `floor` or `1 / x` can magnify an earlier rounding without bound. So if some step had other
+    operands than in `want`, each is judged again from the operands that it had there.
+    """
+    found = differences(got, want)
+    if any(kind in ("value", "error") for kind, _ in found) and _operands_differ(got, want):
+        return differences(observe(pinned=want["runs"]), want), True
+    return found, False
