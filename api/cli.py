@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from graphlift.commands import artefacts, switches, targets
+from graphlift.commands import artefacts, checking, comparison, switches, targets
 
 
 def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
@@ -21,6 +21,8 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     run.set_defaults(command=_run, parser=run)
     switches.add_switches(run)
     switches.add_job_options(run)
+    checking.add_commands(commands)
+    comparison.add_commands(commands)
     artefacts.add_commands(commands)
     targets.add_commands(commands)
     return parser, commands.choices
@@ -71,7 +73,7 @@ def _run(options: argparse.Namespace) -> None:
 def main() -> None:
     """Run the sub-command named on the command line."""
     (parser, commands), ours, program = _parsers(), sys.argv[1:], list[str]()
-    if ours[:1] in (["run"], ["compile"]):
+    if ours[:1] in (["run"], ["compile"], ["compare"]):
         ours, program = _split_program(ours, commands[ours[0]])
     options = parser.parse_args(ours, argparse.Namespace(program=program))
     options.command(options)

@@ -174,13 +174,8 @@ class ShadowedCalls:
         functions = {
             name: self._on_one_path(name, x) for name, x in translations.items() if hasattr(os, name)
         }
-        functions |= {"open": self._open, "scandir": self._scandir, "getcwd": shadow.getcwd}
-        functions |= {
-            "rename": self._rename,
-            "replace": self._rename,
-            "link": self._link,
-            "symlink": self._symlink,
-        }
+        functions.update(open=self._open, scandir=self._scandir, getcwd=shadow.getcwd)
+        functions.update(rename=self._rename, replace=self._rename, link=self._link, symlink=self._symlink)
         opening = [(module, "open", self._open_file) for module in (builtins, io)]
         return [(os, name, function) for name, function in functions.items()] + opening
 

@@ -81,7 +81,7 @@ class Shadow:
 
     def getcwd(self) -> str:
         actual = posix.getcwd()
-        return (actual.removeprefix(self._root) or "/") if _is_under(actual, self._root) else actual
+        return (actual[len(self._root) :] or "/") if _is_under(actual, self._root) else actual
 
     def _original(self, actual: str) -> str:
         """What a marked link stands for; any other path as it is."""
@@ -103,8 +103,10 @@ class Shadow:
                 if seen in _DEVICES and "/".join([seen, *pending[-1:]]) != _RAM_DISK:
                     return _Place(seen, "/".join([seen, *pending[::-1]]))
                 actual = seen if seen == self._scratch else self._original(f"{trail[-1].actual}/{name}")
-                if (follow or any(pending)) and (target := _link_target(actual)):
-                    if (links := links + 1) > _MOST_LINKS:
+                target = _link_target(actual) if follow or any(pending) else ""
+                if target:
+                    links += 1
+                    if links > _MOST_LINKS:
                         raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), path)
                     pending += target.split("/")[::-1]
                     trail = trail[:1] if target.startswith("/") else trail
@@ -152,5 +154,6 @@ class Shadow:
     def to_change(self, path: str, follow: bool = True, with_contents: bool = True) -> str:
         """Where to change `path` itself: a copy, if it was unchanged so far."""
         with self._locked():
-            self._take(entry := self.entry(path, follow), with_contents)
+            entry = self.entry(path, follow)
+            self._take(entry, with_contents)
         return entry

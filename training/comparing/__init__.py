@@ -1,0 +1,1 @@
+"""`graphlift compare`: replays one run of a program under the user's TensorFlow."""
