@@ -1,5 +1,6 @@
 """The removed NumPy functions and sparse matrix properties that have no twin under another name."""
 
+import functools
 import math
 from typing import Any
 
@@ -37,3 +38,28 @@ def in1d(ar1: Any, ar2: Any, assume_unique: bool = False, invert: bool = False) 
 def msort(a: Any) -> np.ndarray:
     """Sort along the first axis."""
     return np.sort(a, axis=0)
+
+
+class Reshape:
+    """`np.reshape`, which also takes its shape as `newshape`.
+
+    It equals the function that it wraps, since array libraries look their overrides up by that function.
+    """
+
+    def __init__(self, own: Any) -> None:
+        self._own = own
+        functools.update_wrapper(self, own)
+
+    def __call__(self, *args: Any, **given: Any) -> Any:
+        if given:
+            args += tuple(given.pop(name) for name in ("a", "newshape") if name in given)
+        return self._own(*args, **given)
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or other is self._own
+
+    def __hash__(self) -> int:
+        return hash(self._own)
+
+    def __reduce__(self) -> str:
+        return "reshape"

@@ -16,6 +16,7 @@ from scipy.sparse.linalg.eigen.arpack import eigsh
 assert (np.float, np.int, np.object, np.str, np.float_) == (float, int, object, str, np.float64)
 assert np.bool is np.bool_ and not hasattr(np, "nothing")
 assert np.asscalar(np.array([np.product([2, 3])])) == 6 and mat([[Inf]]).max() == np.inf
+assert np.reshape(a=[1, 2], newshape=[2, 1]).shape == reshape([1, 2], (2, 1), order="F").shape == (2, 1)
 assert eigsh is scipy.sparse.linalg.eigsh and scipy.misc.comb(4, 2) == 6
 assert scipy.sparse.csr_matrix([[0, 1j]]).H.A.tolist() == [[0], [-1j]]
 assert scipy.misc.imresize(np.ones((4, 4)), 50).shape == (2, 2)
