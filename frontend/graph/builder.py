@@ -74,7 +74,8 @@ class OpBuilder:
                 if value is not None or declared[key].kind == "shape":
                     attrs[key] = declared[key].read(value)
             except (TypeError, ValueError) as error:
-                problem = f"Attr '{key}' of '{self.definition.type}' Op passed {value!r}: {error}"
+                shown = f"string {value!r}" if declared[key].choices else f"{value!r}:"
+                problem = f"Attr '{key}' of '{self.definition.type}' Op passed {shown} {error}"
                 raise (TypeError if isinstance(error, TypeError) else ValueError)(problem) from None
         return attrs
 
@@ -130,9 +131,8 @@ class OpBuilder:
                 # An empty list of indices would otherwise be float32.
                 is_index = dtype is None and self.definition.types.get(str(arg.type)) == dtypes.INDEX
                 empty = is_index and isinstance(value, list | tuple | range) and not value
-                empty |= (
-                    is_index and isinstance(value, np.ndarray) and not value.size and value.dtype == float
-                )
+                if is_index and isinstance(value, np.ndarray) and value.dtype.kind == "f":
+                    value = value if (value % 1).any() else value.astype(np.int32)  # Sizes from NumPy's `/`.
                 try:
                     value = convert_to_tensor(value, dtypes.int32 if empty else dtype, name)
                 except TypeError as error:

@@ -90,7 +90,7 @@ class Attr(NamedTuple):
         reader = _READERS[self.kind]
         value = tuple(map(reader, value)) if self.is_list else reader(value)
         if self.choices and value not in self.choices:
-            raise ValueError(f"it is not in: {', '.join(map(repr, self.choices))}")
+            raise ValueError("not in: {}.".format(", ".join(f'"{choice}"' for choice in self.choices)))
         return value
 
 

@@ -184,7 +184,7 @@ def encode_jpeg(
 
 
 def encode_png(image: TensorLike, compression: int = -1, name: str | None = None) -> Tensor:
-    """A PNG file of a uint8 image with 1 to 4 channels, or of a uint16 image with one."""
+    """A PNG file of a uint8 or uint16 image with 1 to 4 channels."""
     return EncodePng(image, compression=compression, name=name)
 
 

@@ -49,7 +49,7 @@ def _loss_shape(
 
 def _loss_gradient(op: Operation, for_loss: Tensor, for_slope: Tensor | None) -> list[Tensor | None]:
     if for_slope is not None:
-        raise LookupError("There is no second derivative of the CTC loss")
+        raise LookupError("The second derivative of the CTC loss is explicitly disabled")
     return [reshape(for_loss, [1, -1, 1]) * op.outputs[1], None, None, None]
 
 

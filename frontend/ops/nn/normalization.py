@@ -60,6 +60,13 @@ def moments(
         return _finish(mean, reduce_mean(spread, axes, keepdims=True, name="variance"), x, axes, keepdims)
 
 
+def moments_v2(
+    x: TensorLike, axes: Any, shift: TensorLike = None, keepdims: bool = False, name: str | None = None
+) -> tuple[Tensor, Tensor]:
+    """`moments`, with its last arguments in their newer order."""
+    return moments(x, axes, shift, name, keepdims)
+
+
 def weighted_moments(
     x: TensorLike,
     axes: Any,

@@ -130,6 +130,18 @@ def avg_pool(
     )
 
 
+def max_pool_with_fed_window(
+    input: TensorLike,
+    ksize: TensorLike,
+    strides: TensorLike,
+    padding: Any,
+    data_format: str = "NHWC",
+    name: str | None = None,
+) -> Tensor:
+    """`max_pool`, whose sizes and strides may be tensors."""
+    return MaxPoolV2(input, ksize, strides, padding=padding, data_format=data_format, name=name)
+
+
 def _of_rank(kind: str, count: int | None, default_format: str | None, default_name: str | None) -> Any:
     def function(
         input: TensorLike,

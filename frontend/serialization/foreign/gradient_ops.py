@@ -88,12 +88,6 @@ gradient_of(
     lambda x, y, grad, ksize, strides: (grad, x, ksize, strides),
 )
 gradient_of(
-    "MaxPool",
-    f"MaxPoolGradWithArgmax(x: T, grad: T, argmax: Targmax, *, {_WINDOW}, "
-    "include_batch_in_index: bool = False)",
-    lambda x, grad, argmax: (grad, x),
-)
-gradient_of(
     "LRN",
     "LRNGrad(grad: T, x: T, y: T, *, depth_radius: int = 5, bias: float = 1, alpha: float = 1, "
     "beta: float = 0.5)",

@@ -9,9 +9,12 @@ from graphlift.frontend.gradients.vjp import generic_gradient
 from graphlift.frontend.graph.definition import DEFINITIONS
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.ops.array.gathering import gather
-from graphlift.frontend.ops.array.shaping import reshape, shape
+from graphlift.frontend.ops.array.shaping import reshape, shape, size
 from graphlift.frontend.ops.basic import cast
 from graphlift.frontend.ops.image.glimpses import extract_glimpse_v2
+from graphlift.frontend.ops.math import sequences
+from graphlift.frontend.ops.math.reductions import reduce_prod
+from graphlift.frontend.ops.math.segments import unsorted_segment_sum
 from graphlift.frontend.ops.nn.ctc import loss_and_slope
 from graphlift.frontend.ops.nn.fractional import fractional_avg_pool, fractional_max_pool
 from graphlift.frontend.ops.sparse.serialization import deserialize_many_sparse
@@ -88,14 +91,26 @@ translates(f"MaxPool3DGradGrad(x: T, y: T, grad: T, {_WINDOW}, data_format: str 
 )
 
 
-@translates(
-    f"MaxPoolGradGradWithArgmax(x: T, grad: T, argmax: Targmax, {_WINDOW}, "
-    f"include_batch_in_index: bool = False)"
-)
-def _at_argmax(x: Tensor, grad: Tensor, argmax: Tensor, *, include_batch_in_index: bool) -> Tensor:
+def _flat_places(x: Tensor, argmax: Tensor, include_batch_in_index: bool) -> Tensor:
+    """The positions of the maxima in the whole of the flattened batch."""
     if include_batch_in_index:
-        return gather(reshape(grad, [-1]), argmax)
-    return gather(reshape(grad, [shape(grad)[0], -1]), argmax, axis=1, batch_dims=1)
+        return argmax
+    sizes = shape(x, out_type=argmax.dtype)
+    return argmax + reshape(sequences.range(sizes[0]) * reduce_prod(sizes[1:]), [-1, 1, 1, 1])
+
+
+_ARGMAX = f"WithArgmax(x: T, grad: T, argmax: Targmax, {_WINDOW}, include_batch_in_index: bool = False)"
+
+
+@translates("MaxPoolGrad" + _ARGMAX)
+def _to_argmax(x: Tensor, grad: Tensor, argmax: Tensor, *, include_batch_in_index: bool) -> Tensor:
+    places = _flat_places(x, argmax, include_batch_in_index)
+    return reshape(unsorted_segment_sum(grad, places, size(x)), shape(x))
+
+
+@translates("MaxPoolGradGrad" + _ARGMAX)
+def _from_argmax(x: Tensor, grad: Tensor, argmax: Tensor, *, include_batch_in_index: bool) -> Tensor:
+    return gather(reshape(grad, [-1]), _flat_places(x, argmax, include_batch_in_index))
 
 
 def _moves(source: str, target: str) -> list[int]:

@@ -6,6 +6,7 @@ import contextlib
 import importlib
 import io
 import struct
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -79,17 +80,32 @@ def _jpeg(data: bytes, channels: int, ratio: int = 1, fancy: bool = True, fast: 
     return np.repeat(pixels, 3, 2) if channels == 3 and image.mode == "L" else pixels
 
 
+def _deep_png(data: bytes, channels: int) -> np.ndarray:
+    """Pillow keeps 8 bits of a colour sample, so it is asked for each of the two bytes in turn."""
+
+    def unpacked(layout: str) -> np.ndarray:
+        with _opened(data, "PNG") as image:
+            image.tile = [(*tile[:3], layout) for tile in image.tile]
+            return np.asarray(image)
+
+    if channels == 2:
+        return unpacked("RGBA").view(">u2").astype(np.uint16)
+    high, low = (unpacked(f"{'RGBA'[:channels]};16{end}") for end in "BL")
+    return high.astype(np.uint16) << 8 | low
+
+
 def _png(data: bytes, channels: int, wide: bool) -> np.ndarray:
     with _opened(data, "PNG") as image:
         _check_size(*image.size)
         bits, own = data[24], _PNG_CHANNELS[data[25]]
         keyed = "transparency" in image.info
         channels = channels or own + (keyed and image.mode == "P")
-        image.load()
-        if bits == 16 and ((own > 1 and wide) or (keyed and channels == 4)):
-            raise NotImplementedError("Only plain gray PNG images can be decoded at 16 bits")
-        if bits == 16 and own == 1:
-            pixels = np.asarray(image) if wide else (np.asarray(image) >> 8).astype(np.uint8)
+        if bits == 16 and keyed and channels == 4:
+            raise NotImplementedError("The transparent colour of a 16-bit PNG image cannot be decoded")
+        if bits == 16 and own > 1:
+            pixels = _deep_png(data, own)
+        elif bits == 16 and own == 1:
+            pixels = np.asarray(image)
         else:
             has_alpha = channels in (2, 4) or (keyed and image.mode == "P")
             pixels = np.asarray(image.convert(("L" if own < 3 else "RGB") + "A" * has_alpha))
@@ -97,11 +113,14 @@ def _png(data: bytes, channels: int, wide: bool) -> np.ndarray:
     if pixels.shape[2] != channels:
         color, alpha = np.split(pixels, [1 if own < 3 else 3], 2)
         if channels == 1 and own >= 3:
-            color = (color @ _PNG_GRAY >> 15).astype(np.uint8)[..., None]
+            rounding = 1 << 14 if bits == 16 else 0
+            color = (color @ _PNG_GRAY + rounding >> 15).astype(color.dtype)[..., None]
         if not alpha.size:
             alpha = np.full_like(color[..., :1], np.iinfo(color.dtype).max)
         pixels = np.dstack([color] * (3 if channels >= 3 and own < 3 else 1) + [alpha] * (channels == 4))
-    return pixels.astype(np.uint16) * 257 if wide and bits < 16 else pixels
+    if bits == 16:
+        return pixels if wide else (pixels >> 8).astype(np.uint8)
+    return pixels.astype(np.uint16) * 257 if wide else pixels
 
 
 def _gif(data: bytes, channels: int) -> np.ndarray:
@@ -267,10 +286,20 @@ def encode_jpeg_at(image: Array, quality: Array) -> Array:
     return np.array(_jpeg_file(image, quality.item()), object)
 
 
+def _deep_png_file(image: np.ndarray, compression: int) -> bytes:
+    """Pillow writes 16 bits only for plain gray."""
+    height, width, channels = image.shape
+    unfiltered = np.pad(image.astype(">u2", order="C").view(np.uint8).reshape(height, -1), [(0, 0), (1, 0)])
+    header = struct.pack(">IIBB3x", width, height, 16, {2: 4, 3: 2, 4: 6}[channels])
+    chunks = b"IHDR" + header, b"IDAT" + zlib.compress(unfiltered.tobytes(), compression), b"IEND"
+    framed = ((len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4) for chunk in chunks)
+    return _MAGICS["PNG"] + b"".join(framed)
+
+
 @rule("EncodePng")
 def encode_png(image: Array, *, compression: int) -> Array:
     if not -1 <= compression <= 9:
         raise ValueError(f"compression should be in [-1,9], got {compression}")
-    if image.dtype == np.uint16 and image.shape[2] in (2, 3, 4):
-        raise NotImplementedError("Only gray images can be encoded as PNG at 16 bits")
+    if image.dtype == np.uint16 and image.shape[2] in (2, 3, 4) and image.size:
+        return np.array(_deep_png_file(image, compression), object)
     return np.array(_encoded(image, "PNG", (1, 2, 3, 4), compress_level=compression), object)

@@ -59,3 +59,8 @@ def test_bad_text_is_refused(build, phrase):
 def test_a_written_file_is_found_and_read(tmp_path):
     run(tf.write_file(str(tmp_path / "new" / "file"), b"\0a\0"))
     assert run(tf.read_file(tf.matching_files(str(tmp_path / "new" / "*"))[0])) == b"\0a\0"
+
+
+def test_an_unknown_choice_lists_the_known_ones():
+    with pytest.raises(ValueError, match='string \'WORD\' not in: "BYTE", "UTF8_CHAR"'):
+        S.length("a", unit="WORD")

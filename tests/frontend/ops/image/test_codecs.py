@@ -19,7 +19,9 @@ def saved(pixels, kind, **options):
     return file.getvalue()
 
 
-@pytest.mark.parametrize("pixels", [*(NOISE[..., :n] for n in (1, 2, 3, 4)), NOISE[..., :1] * np.uint16(251)])
+@pytest.mark.parametrize(
+    "pixels", [NOISE[..., :n] * unit for n in (1, 2, 3, 4) for unit in (np.uint8(1), np.uint16(251))]
+)
 def test_png_round_trips(pixels):
     assert_same(run(tf.image.decode_png(tf.image.encode_png(pixels), dtype=pixels.dtype)), pixels)
 
@@ -29,6 +31,11 @@ def test_png_channels_are_added_and_dropped():
     assert_same(run(tf.image.decode_png(gray, 4)), np.insert(NOISE[..., [0, 0, 0]], 3, 255, 2))
     assert run(tf.image.decode_png(color, 1)).tolist() == [[[76], [9]]]
     assert_same(run(tf.image.decode_image(gray, dtype=tf.uint16)), NOISE[..., :1] * np.uint16(257))
+
+
+def test_deep_colour_turns_gray_before_it_loses_its_low_bytes():
+    file = tf.image.encode_png(np.uint16([[[0x01FF, 0x00FF, 0x00FF]]]))
+    assert [run(tf.image.decode_png(file, 1, dtype)).item() for dtype in (tf.uint16, tf.uint8)] == [332, 1]
 
 
 def test_jpeg_is_decoded_shrunk_and_cropped():
@@ -89,7 +96,6 @@ def test_what_cannot_be_honoured_is_refused():
     for tensor in [
         tf.image.decode_jpeg(file[:-9], try_recover_truncated=True, acceptable_fraction=0.1),
         tf.image.decode_jpeg(file, fancy_upscaling=False, dct_method="INTEGER_ACCURATE"),
-        tf.image.encode_png(NOISE.astype(np.uint16)),
     ]:
         with pytest.raises(tf.errors.UnimplementedError):
             run(tensor)

@@ -5,6 +5,7 @@ import pytest
 
 import graphlift.v1 as tf
 from graphlift.frontend.ops.nn.fractional import RegionPool
+from graphlift.frontend.serialization.foreign import wrappers
 from tests.checking import assert_same, check_op, floats, run
 from tests.frontend.ops.nn.test_windows import windows
 
@@ -61,3 +62,10 @@ def test_space_to_batch_gives_a_pool_holes():
     x, pool = floats(1, 5, 5, 1), lambda x, _, padding: tf.nn.avg_pool(x, 3, 1, padding)
     got = run(tf.nn.with_space_to_batch(x, [2, 2], "SAME", pool, [3, 3]))
     assert_same(got, windows(x, 3, 1, (2, 2), rate=2).mean((4, 5)))
+
+
+def test_the_gradient_op_of_a_pool_follows_the_argmax_that_it_is_given():
+    x, window = np.zeros((2, 1, 2, 1), np.float32), [1, 1, 2, 1]
+    argmax, grad = np.int64([1, 0]).reshape(2, 1, 1, 1), np.float32([3, 4]).reshape(2, 1, 1, 1)
+    spread = wrappers.max_pool_grad_with_argmax(x, grad, argmax, window, window, padding="VALID")
+    assert run(spread).ravel().tolist() == [0, 3, 4, 0]
