@@ -189,9 +189,9 @@ def saturate_cast(value: TensorLike, dtype: Any, name: str | None = None) -> Ten
             (target.min, target.max) if target.is_integer else map(float, (target.min, target.max))
         )
         if float(x.dtype.min) < float(lowest):
-            x = maximum(x, lowest)
+            x = maximum(x, int(lowest) if x.dtype.is_integer else lowest)
         if float(x.dtype.max) > float(highest):
-            x = minimum(x, highest)
+            x = minimum(x, int(highest) if x.dtype.is_integer else highest)
         return cast(x, target, scope)
 
 

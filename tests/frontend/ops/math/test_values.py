@@ -104,3 +104,8 @@ def test_edges_of_domains_are_tensorflows():
 
 def test_a_histogram_of_any_shape_has_a_known_length():
     assert tf.histogram_fixed_width(tf.placeholder(tf.float32), [0.0, 1.0], 3).shape.as_list() == [3]
+
+
+def test_integers_saturate_to_half_precision():
+    halves = tf.saturate_cast([70_000, -70_000, 3], tf.float16)
+    assert tf.Session().run(halves).tolist() == [65504, -65504, 3]
