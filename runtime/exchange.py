@@ -113,7 +113,8 @@ def feed_values(key: Any, value: Any) -> Iterator[Any]:
     """The values for `feed_tensors(key)`."""
     if isinstance(key, tuple | Composite):
         keys = key if isinstance(key, tuple) else key._components()
-        parts = list(value)[: None if isinstance(key, tuple | SparseTensor) else len(keys)]
+        given = list(value) if isinstance(key, tuple) else key._of_value(value)
+        parts = given[: None if isinstance(key, tuple | SparseTensor) else len(keys)]
         if len(parts) != len(keys):
             raise ValueError(f"The feed key {key} has {len(keys)} parts, but its value has {len(parts)}.")
         for entry, part in zip(keys, parts):

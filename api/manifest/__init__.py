@@ -23,6 +23,8 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from graphlift.manifest.overloads import overloaded
+
 
 class Entry(NamedTuple):
     """Where a public name comes from, and the manifest file that says so."""
@@ -34,7 +36,8 @@ class Entry(NamedTuple):
     def resolve(self) -> Any:
         """Import the implementing module and return the object."""
         try:
-            return operator.attrgetter(self.attribute)(importlib.import_module(self.module))
+            value = operator.attrgetter(self.attribute)(importlib.import_module(self.module))
+            return overloaded(self.module, self.attribute, value)
         except AttributeError as error:
             # `hasattr` would swallow an AttributeError, and a broken name would pass for an absent one.
             raise ImportError(f"{self.file} lists {self.module}.{self.attribute}, but: {error}") from error

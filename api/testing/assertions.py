@@ -43,6 +43,11 @@ def _comparable(array: np.ndarray) -> np.ndarray:
     return array
 
 
+def _as_lists(value: Any) -> Any:
+    """A RaggedTensorValue as nested lists, and anything else as it is."""
+    return value.to_list() if hasattr(value, "row_splits") else value
+
+
 def _as_mapping(value: Any) -> Any:
     return value._asdict() if hasattr(value, "_asdict") else value
 
@@ -66,7 +71,7 @@ class Assertions(absltest.TestCase):
         return nest.pack_sequence_as(value, [next(results) if is_tensor(leaf) else leaf for leaf in leaves])
 
     def _array(self, value: Any) -> np.ndarray:
-        value = self._evaluated(value)
+        value = _as_lists(self._evaluated(value))
         try:
             array = np.asarray(value)
         except ValueError:  # Rows of different lengths are compared as lists.
@@ -102,7 +107,7 @@ class Assertions(absltest.TestCase):
         self._assert_close(a, b, rtol, atol, msg or "")
 
     def _assert_close(self, a: Any, b: Any, rtol: Any, atol: Any, msg: Any) -> None:
-        a, b = _as_mapping(a), _as_mapping(b)
+        a, b = _as_mapping(_as_lists(a)), _as_mapping(_as_lists(b))
         if isinstance(a, Mapping) != isinstance(b, Mapping):
             raise ValueError(f"Can't compare dict to non-dict: {a!r} and {b!r}. {msg}")
         if isinstance(a, Mapping):

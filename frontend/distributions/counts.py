@@ -13,7 +13,6 @@ from graphlift.frontend.distributions.special import log_combinations
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.ops import checks, random
 from graphlift.frontend.ops import vocabulary as ops
-from graphlift.frontend.ops.math.segments import unsorted_segment_sum
 
 
 def _counts(x: TensorLike, validate_args: bool) -> Tensor:
@@ -27,7 +26,7 @@ def _tally(logits: Tensor, trials: Tensor, seed: int | None) -> Tensor:
     most = ops.maximum(ops.reduce_max(trials), 0)
     cells = draw_classes(rows, most, seed) + ops.range(ops.size(trials)) * classes
     counted = ops.cast(ops.range(most)[:, None] < trials, logits.dtype)
-    return ops.reshape(unsorted_segment_sum(counted, cells, ops.size(rows)), ops.shape(logits))
+    return ops.reshape(ops.unsorted_segment_sum(counted, cells, ops.size(rows)), ops.shape(logits))
 
 
 class _Trials(Family):

@@ -5,27 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from graphlift.frontend.class_tables import ClassTable
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.ops import vocabulary as ops
 from graphlift.frontend.ops.control.basics import Assert
 
-DIVERGENCES: dict[tuple[type, type], Callable[..., Any]] = {}
+DIVERGENCES = ClassTable("KL")
 
 
-class RegisterKL:
-    """Decorates the function `(a, b, name=None)` that gives KL(a || b) for two classes."""
-
-    def __init__(self, dist_cls_a: type, dist_cls_b: type) -> None:
-        self._pair = dist_cls_a, dist_cls_b
-
-    def __call__(self, kl_fn: Callable[..., Any]) -> Callable[..., Any]:
-        if not callable(kl_fn):
-            raise TypeError(f"kl_fn must be callable, received: {kl_fn}")
-        if self._pair in DIVERGENCES:
-            a, b = (kind.__name__ for kind in self._pair)
-            raise ValueError(f"KL({a} || {b}) has already been registered to: {DIVERGENCES[self._pair]}")
-        DIVERGENCES[self._pair] = kl_fn
-        return kl_fn
+def RegisterKL(dist_cls_a: type, dist_cls_b: type) -> Callable[..., Any]:
+    """A decorator for the function `(a, b, name=None)` that gives KL(a || b) for two classes."""
+    return DIVERGENCES.register(dist_cls_a, dist_cls_b)
 
 
 def closed_form(kind: type) -> Callable[..., Any]:
@@ -41,19 +31,12 @@ def closed_form(kind: type) -> Callable[..., Any]:
     return register
 
 
-def registered(type_a: type, type_b: type) -> Callable[..., Any] | None:
-    """The function for the nearest pair of base classes."""
-    pairs = [(i + j, (a, b)) for i, a in enumerate(type_a.__mro__) for j, b in enumerate(type_b.__mro__)]
-    ordered = sorted(pairs, key=lambda pair: pair[0])
-    return next((DIVERGENCES[pair] for _, pair in ordered if pair in DIVERGENCES), None)
-
-
 def kl_divergence(
     distribution_a: Any, distribution_b: Any, allow_nan_stats: bool = True, name: str | None = None
 ) -> Tensor:
     """KL(a || b), for each member of the batch."""
     a, b = distribution_a, distribution_b
-    function = registered(type(a), type(b))
+    function = DIVERGENCES.nearest(type(a), type(b))
     if function is None:
         raise NotImplementedError(
             f"No KL(distribution_a || distribution_b) registered for distribution_a type {type(a).__name__} "

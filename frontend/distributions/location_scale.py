@@ -213,7 +213,10 @@ class StudentT(LocationScale):
         return self._spread(self._log_normalizer() + half * (ops.digamma(half) - ops.digamma(0.5 * self.df)))
 
     def _mean(self) -> Tensor:
-        return self._beyond(1, self.df, self._mode())
+        return self._beyond(1, self.df, self._spread(self.loc))
+
+    def _mode(self) -> Tensor:
+        return ops.identity(self.loc)  # TensorFlow does not spread this one over the batch.
 
     def _variance(self) -> Tensor:
         is_finite = self.df > 2

@@ -65,6 +65,10 @@ class Composite:
     def _as_value(self, components: list[Any]) -> Any:
         raise NotImplementedError
 
+    def _of_value(self, value: Any) -> list[Any]:
+        """The arrays that a fed value holds for the components."""
+        return list(value)
+
 
 class SparseTensor(Composite):
     """A tensor of shape `dense_shape` that holds `values[i]` at `indices[i]`, and zeros elsewhere."""

@@ -68,9 +68,16 @@ from graphlift.frontend.ops.math.reductions import (
     reduce_any,
     reduce_logsumexp,
     reduce_max,
+    reduce_mean,
     reduce_min,
     reduce_prod,
     reduce_sum,
+)
+from graphlift.frontend.ops.math.segments import (
+    unsorted_segment_max,
+    unsorted_segment_min,
+    unsorted_segment_prod,
+    unsorted_segment_sum,
 )
 from graphlift.frontend.ops.math.sequences import range
 from graphlift.frontend.ops.math.sorting import argsort, searchsorted
@@ -93,7 +100,7 @@ from graphlift.frontend.ops.math.special import (
 from graphlift.frontend.ops.nn.activations import log_softmax, softmax, softplus
 
 
-def checked(x: Tensor, assertions: Iterable[Any]) -> Tensor:
+def checked(x: Any, assertions: Iterable[Any]) -> Any:
     """`x`, once the assertions have held."""
     assertions = list(assertions)
     return with_dependencies(assertions, x) if assertions else x

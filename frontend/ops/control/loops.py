@@ -38,6 +38,8 @@ def _invariants(value: Any, declared: Any, is_declared: bool) -> list[Shape]:
     if isinstance(value, SparseTensor):
         rank = value.dense_shape.static.size
         return [(None, rank), (None,), (rank,)]
+    if hasattr(value, "_loop_shapes"):
+        return value._loop_shapes()
     shapes = [part.static.shape for part in _parts(value)]
     if is_declared and isinstance(value, Tensor | Composite):
         first, invariant = _parts(value)[0], to_sizes(declared)

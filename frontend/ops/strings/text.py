@@ -210,9 +210,7 @@ def unsorted_segment_join(
     return UnsortedSegmentJoin(inputs, segment_ids, num_segments, separator=separator, name=name)
 
 
-def _pieces(op: OpBuilder, result_type: str, name: str | None, *operands: Any, **attrs: Any) -> SparseTensor:
-    if result_type != "SparseTensor":
-        raise NotImplementedError(f"result_type can only be 'SparseTensor' in graphlift, not {result_type!r}")
+def _pieces(op: OpBuilder, name: str | None, *operands: Any, **attrs: Any) -> SparseTensor:
     with name_scope(name, "StringSplit", operands):
         return SparseTensor(*op(*operands, **attrs))
 
@@ -222,25 +220,21 @@ def string_split(
     sep: Any = None,
     skip_empty: bool = True,
     delimiter: Any = None,
-    result_type: str = "SparseTensor",
     name: str | None = None,
 ) -> SparseTensor:
     """A row of pieces for each string, cut at any byte of `sep`, or at every byte if it is empty."""
     sep = renamed("sep", sep, "delimiter", delimiter)
-    return _pieces(StringSplit, result_type, name, source, " " if sep is None else sep, skip_empty=skip_empty)
+    return _pieces(StringSplit, name, source, " " if sep is None else sep, skip_empty=skip_empty)
 
 
 def strings_split(
     input: TensorLike = None,
     sep: Any = None,
     maxsplit: int = -1,
-    result_type: str = "SparseTensor",
-    source: TensorLike = None,
     name: str | None = None,
 ) -> SparseTensor:
     """A row of pieces for each string of a vector, cut as by Python's `split`."""
-    input = renamed("input", input, "source", source)
-    return _pieces(StringSplitV2, result_type, name, input, "" if sep is None else sep, maxsplit=maxsplit)
+    return _pieces(StringSplitV2, name, input, "" if sep is None else sep, maxsplit=maxsplit)
 
 
 def substr(

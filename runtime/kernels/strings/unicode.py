@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import codecs
 import functools
+import itertools
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -55,15 +57,21 @@ def script(points: Array) -> Array:
 
 
 def _mark_error(error: Any) -> tuple[str, int]:
-    """A lone surrogate, which no decoder gives, stands for each sequence of bytes that is in error."""
-    return "\ud800", error.end
+    """A lone surrogate, which no decoder gives, stands for each sequence of bytes that is in error.
+
+    It also tells the length of the sequence.
+    """
+    return chr(_SURROGATES[error.end - error.start]), error.end
 
 
 codecs.register_error("graphlift.mark", _mark_error)
 
 
 def _decoded(data: bytes, encoding: str) -> str:
-    codec = codecs.lookup(encoding).name
+    try:
+        codec = codecs.lookup(encoding).name
+    except LookupError:
+        raise ValueError(f"Could not create converter for input encoding: {encoding}") from None
     marks = {
         "utf-16": (codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE),
         "utf-32": (codecs.BOM_UTF32_BE, codecs.BOM_UTF32_LE),
@@ -71,6 +79,20 @@ def _decoded(data: bytes, encoding: str) -> str:
     if codec in marks and not data.startswith(marks[codec]):
         codec += "-be"  # Without a byte order mark, Python would take the machine's order.
     return data.decode(codec, "graphlift.mark")
+
+
+def _mender(errors: str, replacement_char: int, replace_control_characters: bool) -> Callable[[str], str]:
+    """The function that replaces, drops or refuses the faults of decoded text."""
+    if not 0 <= replacement_char <= 0x10FFFF or replacement_char in _SURROGATES:
+        raise ValueError("replacement_char out of unicode codepoint range")
+    faults = re.compile("[\ud800-\udfff\x00-\x1f]" if replace_control_characters else "[\ud800-\udfff]")
+
+    def mend(fault: re.Match[str]) -> str:
+        if errors == "strict":
+            raise ValueError(f"Invalid formatting on input string {fault.string[:64]!r}")
+        return chr(replacement_char) * (errors == "replace")
+
+    return functools.partial(faults.sub, mend)
 
 
 @rule("UnicodeTranscode")
@@ -83,19 +105,43 @@ def transcode(
     replacement_char: int,
     replace_control_characters: bool,
 ) -> Array:
-    if not 0 <= replacement_char <= 0x10FFFF or replacement_char in _SURROGATES:
-        raise ValueError("replacement_char out of unicode codepoint range")
-    faults = re.compile("[\ud800\x00-\x1f]" if replace_control_characters else "\ud800")
-
-    def convert(data: bytes) -> bytes:
-        try:
-            text = _decoded(data, input_encoding)
-        except LookupError:
-            raise ValueError(f"Could not create converter for input encoding: {input_encoding}") from None
-        if errors == "strict" and faults.search(text):
-            raise ValueError(f"Invalid formatting on input string {data[:64]!r}")
-        return faults.sub(lambda _: chr(replacement_char) * (errors == "replace"), text).encode(
-            output_encoding
-        )
-
+    mend = _mender(errors, replacement_char, replace_control_characters)
+    convert = lambda data: mend(_decoded(data, input_encoding)).encode(output_encoding)
     return np.asarray(np.frompyfunc(convert, 1, 1)(x), object)
+
+
+@rule("UnicodeDecodeWithOffsets")
+def decode(
+    x: Array, *, input_encoding: str, errors: str, replacement_char: int, replace_control_characters: bool
+) -> list[Array]:
+    mend = functools.cache(_mender(errors, replacement_char, replace_control_characters))
+
+    @functools.cache
+    def width(character: str) -> int:
+        if ord(character) in _SURROGATES:
+            return ord(character) - _SURROGATES.start
+        return len(character.encode(input_encoding)) - len("".encode(input_encoding))
+
+    splits, points, offsets = [0], [], []
+    for data in x.flat:
+        text = _decoded(data, input_encoding)
+        offset = len(data) - sum(map(width, text))  # A byte order mark is no character.
+        for character in text:
+            if kept := mend(character):
+                points.append(ord(kept))
+                offsets.append(offset)
+            offset += width(character)
+        splits.append(len(points))
+    return [np.array(splits, np.int64), np.array(points, np.int32), np.array(offsets, np.int64)]
+
+
+@rule("UnicodeEncode")
+def encode(
+    points: Array, splits: Array, *, errors: str, replacement_char: int, output_encoding: str
+) -> Array:
+    mend = _mender(errors, replacement_char, False)
+    is_character = (points >= 0) & (points <= 0x10FFFF) & (points & 0xFFFE != 0xFFFE)
+    is_character &= (points < 0xFDD0) | (points > 0xFDEF)
+    text = "".join(map(chr, np.where(is_character, points, _SURROGATES.start).tolist()))
+    rows = [mend(text[start:limit]).encode(output_encoding) for start, limit in itertools.pairwise(splits)]
+    return np.array(rows, object)

@@ -1,0 +1,3 @@
+"""Tensors whose rows differ in length, composed of ordinary ops on their values and row splits."""
+
+import graphlift.frontend.ragged.overloads  # noqa: F401 (any RaggedTensor may meet an operator)

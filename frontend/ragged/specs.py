@@ -1,0 +1,57 @@
+"""RaggedTensorSpec: what is known of a RaggedTensor while building."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from graphlift.frontend import dtypes
+from graphlift.frontend.data.specs import TypeSpec
+from graphlift.frontend.graph.nodes import Tensor
+from graphlift.frontend.ragged.tensor import RaggedTensor, is_ragged
+from graphlift.frontend.tensor_shape import TensorShape
+
+
+class RaggedTensorSpec(TypeSpec):
+    """The shape, dtypes and ragged rank of a RaggedTensor."""
+
+    def __init__(
+        self,
+        shape: Any = None,
+        dtype: Any = dtypes.float32,
+        ragged_rank: int | None = None,
+        row_splits_dtype: Any = dtypes.int64,
+    ) -> None:
+        self.shape = self._shape = TensorShape(shape)
+        self.dtype = self._dtype = dtypes.as_dtype(dtype)
+        self._row_splits_dtype, rank = dtypes.as_dtype(row_splits_dtype), self.shape.rank
+        if ragged_rank is None and rank is None:
+            raise ValueError("Must specify ragged_rank or a shape with a known rank.")
+        self._ragged_rank: Any = self.shape.rank - 1 if ragged_rank is None else ragged_rank
+        if not isinstance(self._ragged_rank, int):
+            raise TypeError("ragged_rank must be an int")
+        if rank is not None and self._ragged_rank >= rank:
+            raise ValueError("ragged_rank must be less than rank.")
+        self.value_type = RaggedTensor if self._ragged_rank else Tensor
+
+    @classmethod
+    def from_value(cls, value: Any) -> RaggedTensorSpec:
+        """The spec of a RaggedTensor or a RaggedTensorValue."""
+        return cls(value.shape, value.dtype, value.ragged_rank, value.row_splits.dtype)
+
+    def _key(self) -> tuple[Any, ...]:
+        return str(self.shape), self.dtype, self._ragged_rank, self._row_splits_dtype
+
+    def _from_tensor(self, tensor: Tensor) -> Any:
+        raise TypeError("A dataset cannot hold RaggedTensors in graphlift; use to_tensor() or to_sparse().")
+
+    def _reshaped(self, shape: Any) -> RaggedTensorSpec:
+        grown = (TensorShape(shape).rank or 0) - (self.shape.rank or 0)
+        return RaggedTensorSpec(shape, self.dtype, self._ragged_rank + grown, self._row_splits_dtype)
+
+    def is_compatible_with(self, spec_or_value: Any) -> bool:
+        """Whether one value could fit both."""
+        other = self.from_value(spec_or_value) if is_ragged(spec_or_value) else spec_or_value
+        return super().is_compatible_with(other) and self._key()[1:] == other._key()[1:]
+
+    def __repr__(self) -> str:
+        return f"RaggedTensorSpec{(self.shape, *self._key()[1:])!r}"
