@@ -2,6 +2,7 @@
 
 import builtins
 import functools
+import importlib
 import inspect
 import os
 import sys
@@ -11,7 +12,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from graphlift.manifest import Entry, Manifest
+from graphlift.manifest import Manifest
 
 
 @functools.cache
@@ -54,10 +55,10 @@ def _extend(module: ModuleType) -> None:
         if owner and not hasattr(members[owner], attribute):
             setattr(members[owner], attribute, entry.resolve())
     if path == "numpy":
+        arrays = importlib.import_module("graphlift.legacy.arrays")  # It needs NumPy, so not before now.
+        members["array"] = arrays.Array(members["array"])
         if "newshape" not in inspect.signature(members["reshape"]).parameters:
-            members["reshape"] = Entry("graphlift.legacy.arrays", "Reshape", __file__).resolve()(
-                members["reshape"]
-            )
+            members["reshape"] = arrays.Reshape(members["reshape"])
         # Old scripts get `mat` and `Inf` from `import *`, which never hid the built-in `float` or `int`.
         members["__all__"] += sorted(entries.keys() - {*members["__all__"], *vars(builtins)})
 

@@ -2,6 +2,9 @@
 
 import functools
 import math
+import sys
+from pathlib import PurePath
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -40,20 +43,17 @@ def msort(a: Any) -> np.ndarray:
     return np.sort(a, axis=0)
 
 
-class Reshape:
-    """`np.reshape`, which also takes its shape as `newshape`.
+class _Lenient:
+    """A NumPy function that again accepts what it once did.
 
     It equals the function that it wraps, since array libraries look their overrides up by that function.
     """
 
+    __name__: str
+
     def __init__(self, own: Any) -> None:
         self._own = own
         functools.update_wrapper(self, own)
-
-    def __call__(self, *args: Any, **given: Any) -> Any:
-        if given:
-            args += tuple(given.pop(name) for name in ("a", "newshape") if name in given)
-        return self._own(*args, **given)
 
     def __eq__(self, other: object) -> bool:
         return other is self or other is self._own
@@ -62,4 +62,31 @@ class Reshape:
         return hash(self._own)
 
     def __reduce__(self) -> str:
-        return "reshape"
+        return self.__name__
+
+
+class Reshape(_Lenient):
+    """`np.reshape`, which also takes its shape as `newshape`."""
+
+    def __call__(self, *args: Any, **given: Any) -> Any:
+        if given:
+            args += tuple(given.pop(name) for name in ("a", "newshape") if name in given)
+        return self._own(*args, **given)
+
+
+class Array(_Lenient):
+    """`np.array`, which makes an array of objects from a program's ragged lists."""
+
+    def __call__(self, object: Any, dtype: Any = None, **given: Any) -> Any:
+        try:
+            return self._own(object, dtype, **given)
+        except ValueError as error:
+            if dtype is not None or "inhomogeneous" not in str(error) or _is_library(sys._getframe(1)):
+                raise
+        return self._own(object, np.object_, **given)
+
+
+def _is_library(frame: FrameType) -> bool:
+    """Installed code was written for the installed NumPy, and may count on its errors."""
+    installed = {"site-packages", "dist-packages"} & set(PurePath(frame.f_code.co_filename).parts)
+    return bool(installed) or frame.f_globals.get("__name__", "").startswith("graphlift.")

@@ -17,6 +17,7 @@ assert (np.float, np.int, np.object, np.str, np.float_) == (float, int, object, 
 assert np.bool is np.bool_ and not hasattr(np, "nothing")
 assert np.asscalar(np.array([np.product([2, 3])])) == 6 and mat([[Inf]]).max() == np.inf
 assert np.reshape(a=[1, 2], newshape=[2, 1]).shape == reshape([1, 2], (2, 1), order="F").shape == (2, 1)
+assert np.array([(np.ones(3), np.ones(2))] * 4).shape == (4, 2)
 assert eigsh is scipy.sparse.linalg.eigsh and scipy.misc.comb(4, 2) == 6
 assert scipy.sparse.csr_matrix([[0, 1j]]).H.A.tolist() == [[0], [-1j]]
 assert scipy.misc.imresize(np.ones((4, 4)), 50).shape == (2, 2)
@@ -41,6 +42,17 @@ def test_a_missing_package_stays_missing(launch):
 def test_the_flag_turns_it_off(launch):
     code = "import graphlift, numpy; graphlift.install(); print(hasattr(numpy, 'Inf'))"
     assert launch("--no-legacy-names", "-c", code).stdout == "False\n"
+
+
+def test_ragged_lists_become_objects_only_for_a_program_that_names_no_dtype():
+    array, ragged = arrays.Array(np.array), [[1, 2], [3]]
+    assert (array(ragged).dtype, array(ragged).tolist()) == (object, ragged)
+    assert array([1], "f", ndmin=2).dtype == np.float32 and array == np.array
+    with pytest.raises(ValueError, match="inhomogeneous"):
+        array(ragged, float)
+    for file, module in [("/env/site-packages/library.py", "library"), ("feeds.py", "graphlift.feeds")]:
+        with pytest.raises(ValueError, match="inhomogeneous"):
+            eval(compile("array([[1, 2], [3]])", file, "eval"), {"array": array, "__name__": module})
 
 
 def test_array_functions_keep_their_old_results():
