@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
 from graphlift.frontend import dtypes
@@ -40,7 +39,7 @@ ScaleAndTranslate = define(
     frozen=["scale", "translation"],
     linear=["images"],
 )
-_PLAIN = {
+_PLAIN: dict[str, resizing.Sampler] = {
     "bilinear": functools.partial(resizing.ResizeBilinear, half_pixel_centers=True),
     "bicubic": functools.partial(resizing.ResizeBicubic, half_pixel_centers=True),
     "nearest": functools.partial(resizing.ResizeNearestNeighbor, half_pixel_centers=True),
@@ -51,7 +50,7 @@ _KERNELS = {"bilinear": "triangle", "bicubic": "keyscubic"} | {
 }
 
 
-def _sampler(method: str, antialias: bool) -> Callable[[Tensor, Tensor], Tensor]:
+def _sampler(method: str, antialias: bool) -> resizing.Sampler:
     def filtered(images: Tensor, size: Tensor) -> Tensor:
         scale = cast(size, dtypes.float32) / cast(shape(images)[1:3], dtypes.float32)
         return ScaleAndTranslate(

@@ -259,9 +259,8 @@ def sparse_reset_shape(sp_input: Any, new_shape: TensorLike = None) -> SparseTen
     checks = [assert_equal(shaping.size(x.dense_shape), shaping.size(result.dense_shape), message=problem)]
     with control_dependencies(checks):
         checks = [assert_less_equal(x.dense_shape, result.dense_shape, message=problem)]
-    return SparseTensor(
-        *(with_dependencies(checks, part) for part in (x.indices, x.values)), result.dense_shape
-    )
+    indices, values = (with_dependencies(checks, part) for part in (x.indices, x.values))
+    return SparseTensor(indices, values, result.dense_shape)
 
 
 def sparse_merge(

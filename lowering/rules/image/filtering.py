@@ -15,8 +15,8 @@ def _lanczos(radius: int) -> Callable[[Namespace, Array], Array]:
 
 def _cubic(b: float, c: float) -> Callable[[Namespace, Array], Array]:
     """A spline of Mitchell and Netravali's family."""
-    near = np.float32([12 - 9 * b - 6 * c, 12 * b + 6 * c - 18, 0, 6 - 2 * b]) / 6
-    far = np.float32([-b - 6 * c, 6 * b + 30 * c, -12 * b - 48 * c, 8 * b + 24 * c]) / 6
+    near = np.array([12 - 9 * b - 6 * c, 12 * b + 6 * c - 18, 0, 6 - 2 * b], np.float32) / 6
+    far = np.array([-b - 6 * c, 6 * b + 30 * c, -12 * b - 48 * c, 8 * b + 24 * c], np.float32) / 6
     return lambda xp, d: xp.where(d < 1, xp.polyval(near, d), xp.where(d < 2, xp.polyval(far, d), 0))
 
 
