@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import platform
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
@@ -9,6 +10,7 @@ from graphlift.frontend.variables.store import disable_resource_variables
 
 VERSION = "1.15.5"
 GIT_VERSION = f"v{VERSION}-graphlift"
+COMPILER_VERSION = platform.python_compiler()
 
 #: Programs read this to learn what `cond` and `while_loop` allow, and graphlift allows what 1.x's do.
 ENABLE_CONTROL_FLOW_V2 = False

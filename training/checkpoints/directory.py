@@ -70,10 +70,21 @@ def update_checkpoint_state(
     write_state(path, state)
 
 
-def write_relative_state(directory: str, paths: Sequence[str], latest_filename: str | None) -> None:
+def write_relative_state(
+    directory: str,
+    paths: Sequence[str],
+    latest_filename: str | None,
+    timestamps: Sequence[float] = (),
+    last_preserved: float | None = None,
+) -> None:
     """Write a state file that stays true when the directory moves. The last path is the latest."""
     paths = [os.path.relpath(path, directory or ".") for path in paths]
-    state = CheckpointState(model_checkpoint_path=paths[-1], all_model_checkpoint_paths=paths)
+    state = CheckpointState(
+        model_checkpoint_path=paths[-1],
+        all_model_checkpoint_paths=paths,
+        all_model_checkpoint_timestamps=timestamps,
+        last_preserved_timestamp=last_preserved,
+    )
     write_state(_state_path(directory, latest_filename), state)
 
 

@@ -34,12 +34,19 @@ def _current(store: VariableStore, entry: Entry) -> Any:
     return store.values[entry.variable]
 
 
-def save(store: VariableStore, entries: Sequence[Entry], prefix: str, sharded: bool) -> None:
-    """Write the variables as they are at one moment. With `sharded`, each device gets a data file."""
+def save(
+    store: VariableStore, entries: Sequence[Entry], prefix: str, sharded: bool, extras: Any = None
+) -> None:
+    """Write the variables as they are at one moment, and the values in `extras` under their keys.
+
+    With `sharded`, each device gets a data file.
+    """
     shards = sorted({entry.variable.device for entry in entries}) if sharded else []
     with BundleWriter(prefix, max(len(shards), 1)) as writer, store.lock:
         for entry in entries:
             _current(store, entry)
+        for key, value in (extras or {}).items():
+            writer.add(key, value)
         for variable, key, box, _ in entries:
             shard = shards.index(variable.device) if sharded else 0
             writer.add(key, store.view(variable), full_shape=box.full_shape, offset=box.offset, shard=shard)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import graphlift.v1 as tf
+from graphlift.frontend.functions import calls
 from graphlift.frontend.functions.typed import Defun
 from tests.checking import run
 
@@ -37,8 +38,8 @@ def test_effects_in_a_cond_and_a_loop_happen_though_nothing_uses_them():
         tf.cond(pred, lambda: (v.assign_add(100), 1)[1], lambda: 0)
         tf.while_loop(lambda i: i < count, lambda i: (v.assign_add(i), i + 1)[1], [0])
 
-    calls = step(tf.constant(True), tf.constant(3)), step(tf.constant(False), tf.constant(5))
-    assert in_turn(calls[0], v, calls[1], v) == [None, 103, None, 113]
+    steps = step(tf.constant(True), tf.constant(3)), step(tf.constant(False), tf.constant(5))
+    assert in_turn(steps[0], v, steps[1], v) == [None, 103, None, 113]
 
 
 def test_a_later_call_is_free_of_the_first_ones_dependencies_and_constants():
@@ -119,3 +120,9 @@ def test_critical_sections_lose_no_update():
         tf.CriticalSection().execute(count)
     with pytest.raises(ValueError, match="in which it would be running"):
         section.execute(lambda: section.execute(count))
+
+
+def test_loops_and_branches_over_defuns():
+    step = Defun(tf.int32, tf.int32)(lambda i, total: total + i)
+    [total] = calls.For(1, 8, 3, [0], step)
+    assert run(calls.If(total, [total], lambda x: x + 1, lambda x: -x)) == [13]

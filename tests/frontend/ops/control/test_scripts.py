@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import graphlift.v1 as tf
+from graphlift.training.saved_model.confinement import check_confined
 from tests.checking import run
 
 
@@ -64,3 +65,12 @@ def test_a_body_prints_at_each_turn(capsys):
 
     run(tf.while_loop(lambda i: i < 2, body, [0]))
     assert capsys.readouterr().out == "turn 0 [0 1 2 ... 5 6 7]\nturn 1 [0 1 2 ... 5 6 7]\n"
+
+
+def test_print_appends_to_a_file_with_the_fewest_digits(tmp_path):
+    values = tf.range(3) * 10, {"b": tf.constant(0.1), "a": 1}, tf.SparseTensor([[0]], [True], [2])
+    run(tf.print(*values, output_stream=f"file://{tmp_path}/out"))
+    wanted = "[0 10 20] {'a': 1, 'b': 0.1} 'SparseTensor(indices=[[0]], values=[1], shape=[2])'\n"
+    assert (tmp_path / "out").read_text() == wanted
+    with pytest.raises(ValueError, match="writes files"):
+        check_confined([tf.print("x", output_stream=f"file://{tmp_path}/out")], [])

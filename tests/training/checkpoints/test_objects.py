@@ -1,0 +1,77 @@
+"""Checkpoints keyed by paths through objects."""
+
+import pytest
+
+import graphlift.v1 as tf
+
+
+class Model(tf.Module):
+    def __init__(self, start):
+        super().__init__()
+        self.dense = tf.layers.Dense(1, kernel_initializer=tf.constant_initializer(start))
+        self.more = [1, {"a.b": tf.Variable(start)}]
+
+    def __call__(self):
+        return tf.reduce_sum(self.dense(tf.ones([1, 1]))) * self.more[1]["a.b"]
+
+
+def test_the_keys_are_tensorflows_and_later_variables_are_restored(tmp_path):
+    model, optimizer = Model(2.0), tf.train.MomentumOptimizer(0.25, 0.5)
+    train = optimizer.minimize(model(), var_list=[model.dense.kernel])
+    checkpoint = tf.train.Checkpoint(model=model, opt=optimizer)
+    with tf.Session() as session:
+        checkpoint.restore(None).initialize_or_restore()
+        session.run(train)
+        path = checkpoint.save(tmp_path / "ckpt")
+    assert path == tf.train.latest_checkpoint(tmp_path) == str(tmp_path / "ckpt-1")
+    assert [key.removesuffix("/.ATTRIBUTES/VARIABLE_VALUE") for key, _ in tf.train.list_variables(path)] == [
+        "_CHECKPOINTABLE_OBJECT_GRAPH",
+        "model/dense/bias",
+        "model/dense/kernel",
+        "model/dense/kernel/.OPTIMIZER_SLOT/opt/momentum",
+        "model/more/1/a..b",
+        "save_counter",
+    ]
+
+    with tf.Graph().as_default(), tf.Session() as session, tf.variable_scope("other_names"):
+        model, optimizer = Model(9.0), tf.train.MomentumOptimizer(0.25, 0.5)
+        status = tf.train.Checkpoint(model=model, opt=optimizer).restore(path)
+        with pytest.raises(AssertionError, match="Unresolved object"):
+            status.assert_consumed()
+        optimizer.minimize(model(), var_list=[model.dense.kernel])
+        status.assert_consumed().run_restore_ops()
+        kernel = model.dense.kernel
+        assert session.run([kernel, optimizer.get_slot(kernel, "momentum")]) == [1.5, 2]
+        assert model.variables == (model.more[1]["a.b"], kernel, model.dense.bias)
+
+
+def test_what_the_checkpoint_lacks_is_reported_and_initialized(tmp_path):
+    old = tf.Variable(1.0, name="v")
+    with tf.Session() as session:
+        old.load(5.0)
+        by_path = tf.train.Checkpoint(a=old).write(tmp_path / "objects")
+        by_name = tf.train.Saver([old]).save(session, tmp_path / "names")
+        a, b = tf.Variable(2.0), tf.Variable(3.0)
+        status = tf.train.Checkpoint(a=a, b=b).restore(by_path)
+        with pytest.raises(AssertionError, match="not bound to checkpointed values"):
+            status.assert_existing_objects_matched()
+        status.initialize_or_restore()
+        old.load(0.0)
+        tf.train.Checkpoint(anything=old).restore(by_name).run_restore_ops()
+        assert session.run([a, b, old]) == [5, 3, 5]
+
+
+def test_a_manager_retires_old_checkpoints_across_restarts(tmp_path):
+    checkpoint = tf.train.Checkpoint(v=tf.Variable(1.0))
+    with tf.Session():
+        checkpoint.restore(None).initialize_or_restore()
+        for _ in range(3):
+            manager = tf.train.CheckpointManager(checkpoint, tmp_path, max_to_keep=2)
+            manager.save()
+    assert manager.checkpoints == [str(tmp_path / name) for name in ("ckpt-2", "ckpt-3")]
+    assert sorted(path.name for path in tmp_path.glob("*.index")) == ["ckpt-2.index", "ckpt-3.index"]
+
+
+def test_a_value_with_no_state_is_refused():
+    with pytest.raises(ValueError, match="expecting a trackable object"):
+        tf.train.Checkpoint(rate=0.1)
