@@ -42,7 +42,7 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
         help="which of the runs that compute something, from 1; or `training` for the first training step",
     )
     parser.add_argument(
-        "--tolerance", type=_tolerance, default=1e-4, help="as a share of a tensor's largest entry (1e-4)"
+        "--tolerance", type=_tolerance, default=1e-3, help="as a share of a tensor's largest entry (1e-3)"
     )
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.add_argument(

@@ -18,8 +18,10 @@ FOLDER = Path(__file__).parent
 _LACKING = re.compile("No OpKernel|No registered")
 # Where TensorFlow is at fault, by the story of the graph and its first difference. None counts as agreeing.
 _SLIPS = {
-    "atan2's gradient is not summed over broadcast axes": r"atan2.* \| (gradient: \w+\[.*for|None for Invalid)",
+    "atan2's gradient ignores broadcasting": r"atan2.* \| (gradient: \w+\[.*for|None for Invalid)",
     "a truncating division by zero is an InternalError": "for InternalError: Integer division by zero",
+    "floor-dividing the lowest integer overflows": r"\| (floor)?div: \[[^]]*-\d{9}.* for \[[^]]*\d{9}",
+    "a weighted bincount refuses values past maxlength": r"\| None for Invalid.*node [\w/]*bincount",
     "where refuses a scalar": "Unhandled input dimensions: 0",
 }
 

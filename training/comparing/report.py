@@ -26,9 +26,12 @@ def _largest(x: np.ndarray) -> float:
 
 @np.errstate(all="ignore")
 def _measure(
-    ours: np.ndarray, theirs: np.ndarray, scale: float, slack: Any, limit: float
+    ours: np.ndarray, theirs: np.ndarray, start: Any, least: float, limit: float
 ) -> tuple[float, str]:
-    """The largest gap as a share of `scale`, and words for it if it is over the limit."""
+    """The largest gap as a share of the largest entry, and words for it if it is over the limit.
+
+    A variable is measured by its change since `start`, so that a small step must be right too.
+    """
     if ours.shape != theirs.shape:
         return (
             0.0,
@@ -36,6 +39,10 @@ def _measure(
         )
     gaps = np.asarray(ours != theirs, float)
     if theirs.dtype.kind in "fc":
+        scale, slack = max(_largest(theirs), least), 0.0
+        if start is not None and start.shape == theirs.shape:
+            scale = max(_largest(theirs - start), least)
+            slack = _ROUNDINGS * np.finfo(theirs.dtype).eps * np.abs(np.nan_to_num(theirs))
         alike = (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
         gaps = np.where(alike, 0, np.maximum(np.abs(ours - theirs).astype(float) - slack, 0) / scale)
         gaps = np.nan_to_num(gaps, nan=np.inf, posinf=np.inf)
@@ -49,7 +56,7 @@ def _measure(
 def _compared(
     group: str, ours: Record, theirs: Record, tolerance: float
 ) -> Iterator[tuple[Entry, float, str]]:
-    others, before = theirs.group(group), ours.group("before")
+    others, before, again = theirs.group(group), ours.group("before"), theirs.group("after given gradients")
     # A gradient that is zero in theory is all rounding, of the size that the others have.
     least = _LEAST_SCALE
     if group == "gradient":
@@ -65,13 +72,13 @@ def _compared(
                 f"it is {entry['dtype']} under graphlift and {others[key]['dtype']} under the reference",
             )
         else:
-            wanted, slack = theirs.value(others[key]), 0.0
-            scale = _largest(wanted)
-            if group == "after" and wanted.dtype.kind in "fc" and list(wanted.shape) == before[key]["shape"]:
-                scale = _largest(wanted - ours.value(before[key]))  # A small step must be right too.
-                slack = _ROUNDINGS * np.finfo(wanted.dtype).eps * np.abs(np.nan_to_num(wanted))
             limit = max(tolerance, _LEAST_TOLERANCES.get(entry["dtype"], 0))
-            yield entry, *_measure(ours.value(entry), wanted, max(scale, least), slack, limit)
+            start = ours.value(before[key]) if group == "after" else None
+            found = _measure(ours.value(entry), theirs.value(others[key]), start, least, limit)
+            if found[1] and group == "after" and key in again:
+                second = _measure(ours.value(entry), theirs.value(again[key]), start, least, limit)
+                found = found if second[1] else second
+            yield entry, *found
     if group == "after":
         for key in sorted(others.keys() - before.keys()):
             yield others[key], 0.0, "graphlift's run has no variable of this name"

@@ -1,4 +1,4 @@
-"""Waits for the chosen run, makes it twice, records what it gave, and ends the process.
+"""Waits for the chosen run, replays it, records what it gave, and ends the process.
 
 graphlift goes first. The reference then takes its variables, feeds and draws from graphlift's record.
 """
@@ -84,9 +84,12 @@ class Replay:
                 self._record.add(
                     "fetch", str(i), value, name=x.name, order=x.op._id, file_name=file, line=line
                 )
-        for name, variable in self._variables.items():
-            self._record.add("after", name, self._compute(variable), name=name)
+        self._keep_variables("after")
         return values
+
+    def _keep_variables(self, group: str) -> None:
+        for name, variable in self._variables.items():
+            self._record.add(group, name, self._compute(variable), name=name)
 
     def _watch(self, group: str, returned: dict[str, Returned], feeds: dict[Any, Any]) -> None:
         if returned:
@@ -95,8 +98,7 @@ class Replay:
     def lead(self, gradients: dict[str, Returned], tensors: dict[str, Returned]) -> None:
         """The step is made without the inner tensors, so that it compiles as it does for the program."""
         record = self._record
-        for name, variable in self._variables.items():
-            record.add("before", name, self._compute(variable))
+        self._keep_variables("before")
         for x, value in self._run.feeds.items():
             is_text = x.dtype.name == "string"
             record.add("feed", x.name, value if is_text else np.asarray(value, x.dtype.as_numpy_dtype))
@@ -109,20 +111,25 @@ class Replay:
         self._watch("tensor", tensors, self._feeds(record))
 
     def follow(self, gradients: dict[str, Returned], tensors: dict[str, Returned]) -> None:
-        """The step takes graphlift's gradients, as Adam turns the rounding in a zero into a full update."""
         leader, feeds = self._leader, self._feeds(self._leader)
         for group, returned in ("gradient", gradients), ("tensor", tensors):
             self._load(leader)
             wanted = leader.group(group)
             self._watch(group, {key: x for key, x in returned.items() if key in wanted}, feeds)
-        own = self._record.group("gradient")
+        self._load(leader)
+        self._step(feeds, {})
+        # Adam turns the rounding in a zero gradient into a full update, so the step is also made from
+        # graphlift's gradients. Only its variables are kept: its updates no longer wait for the forward pass.
+        own, given = self._record.group("gradient"), {}
         for key, entry in leader.group("gradient").items():
             if key in own and list(own[key]["shape"]) == entry["shape"]:
                 tensor = gradients[key].value
                 if hasattr(tensor, "value_index") and self._run.graph.is_feedable(tensor):
-                    feeds[tensor] = leader.value(entry)
-        self._load(leader)
-        self._step(feeds, {})
+                    given[tensor] = leader.value(entry)
+        if given:
+            self._load(leader)
+            self._compute(self._run.fetches, {**feeds, **given})
+            self._keep_variables("after given gradients")
 
 
 def _leave() -> None:
