@@ -29,6 +29,13 @@ def as_tensors(values: Any) -> Any:
     return nest.map_structure(lambda x: x if isinstance(x, TensorArray) else convert_to_tensor(x), values)
 
 
+def shaped_like(value: Any, like: Any) -> Any:
+    """`value`, which from now on has what is known of the shape of `like`, if both are tensors."""
+    if isinstance(value, Tensor) and isinstance(like, Tensor):
+        value.set_shape(like.shape)
+    return value
+
+
 def first_state(cell: Any, initial_state: Any, batch_size: Any, dtype: Any) -> Any:
     """`initial_state` if there is one, and otherwise the cell's own."""
     if initial_state is not None:
