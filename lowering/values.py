@@ -48,6 +48,8 @@ class Rows(Opaque):
         self.base = base
         """An array that holds the rows that `entries` lacks."""
         self.is_static = not self.entries and base is None
+        self.later: Any = None
+        """The shape and dtype of a row that a later version has, from which a gradient makes its zeros."""
         self.shape = ("no rows written of", size) if self.is_static else "rows"
 
     def __len__(self) -> int:
@@ -68,6 +70,8 @@ class Rows(Opaque):
         return np.full(like.shape, b"" if like.dtype == object else 0, like.dtype)
 
     def dense(self) -> Array:
+        if self.is_static and self.later:
+            return np.zeros((self.size, *self.later[0]), self.later[1])
         rows = [
             np.asarray(row.dense() if isinstance(row, Opaque) else row)
             for row in map(self.__getitem__, range(self.size))

@@ -7,7 +7,7 @@ from typing import Any
 
 from graphlift.frontend import dtypes, nest
 from graphlift.frontend.graph.convert import convert_n_to_tensor, convert_to_tensor
-from graphlift.frontend.graph.nodes import Tensor, TensorLike
+from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.ops.array.shaping import reshape, size
 from graphlift.frontend.ops.basic import cast
 from graphlift.frontend.ops.control.cond import cond as choose
@@ -69,3 +69,9 @@ def For(
         lambda turn, *xs: [turn + 1, body(steps[turn], *xs)],
         name,
     )[1:]
+
+
+def partitioned_call(args: Sequence[Any], f: Function) -> Any:
+    """The results of `f(*args)` in a list, or the op that runs it if it has none."""
+    results = f(*args)
+    return results if isinstance(results, Operation) else nest.flatten(results)

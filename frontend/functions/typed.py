@@ -13,6 +13,7 @@ from graphlift.frontend.gradients.custom import with_gradient
 from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.graph.scopes import name_scope
+from graphlift.frontend.ops.basic import identity, identity_n
 
 _HINTS = {"noinline", "compiled", "separate_compiled_gradients", "out_names", "capture_by_value"}
 
@@ -95,6 +96,7 @@ class DefinedFunction:
             call = types.SimpleNamespace(name=scope[:-1], inputs=inputs, outputs=list(results))
             if declared.gradient:
                 results = with_gradient(call.outputs, inputs, lambda *gs: declared.gradient(call, *gs))  # type: ignore[misc]
+            results = [identity(results[0], scope)] if len(results) == 1 else identity_n(results, scope)
         for result, shape in zip(results, declared.shape_func(call) if declared.shape_func else ()):
             result.set_shape(shape)
         return results[0] if len(results) == 1 else tuple(results)

@@ -67,6 +67,8 @@ def _convert(value: Any, dtype: DType | None, name: str | None, as_ref: bool) ->
         if not value.is_fully_defined():
             raise ValueError(f"Cannot convert a partially known TensorShape to a Tensor: {value}")
         dtype = dtype or (None if len(value) else dtypes.int32)
+        if dtype is dtypes.int32 and (largest := max(value.as_list(), default=0)) > dtype.max:
+            raise ValueError(f"Cannot convert a TensorShape to int32: a dimension is too large ({largest})")
     return constant_from_array(arrays.to_array(value, dtype), name)
 
 

@@ -74,7 +74,7 @@ class VariableScope:
 
     def get_collection(self, name: str) -> list[Any]:
         """The entries of a collection that lie under this scope."""
-        return scopes.get_collection(name, self.name + "/")
+        return scopes.get_collection(name, self.name and self.name + "/")
 
     def trainable_variables(self) -> list[Any]:
         """The trainable variables under this scope."""

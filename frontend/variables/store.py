@@ -110,10 +110,11 @@ class VariableStore:
         self._vars: dict[str, Any] = {}
         self._partitioned_vars: dict[str, PartitionedVariable] = {}
 
-    def get_variable(self, name: str, custom_getter: Any = None, **request: Any) -> Any:
+    def get_variable(self, name: str, shape: Any = None, custom_getter: Any = None, **request: Any) -> Any:
         """The variable of this full name, by way of `custom_getter` if there is one."""
         if custom_getter is not None and not callable(custom_getter):
             raise ValueError(f"Passed a custom_getter which is not callable: {custom_getter}")
+        request["shape"] = shape
         if request.get("trainable") is None:
             request["trainable"] = request.get("synchronization") != VariableSynchronization.ON_READ
         if isinstance(request.get("dtype"), DType):
@@ -192,7 +193,8 @@ class VariableStore:
             partitions, whole, parts = checked_partitions(partitioner, shape, dtype), shape.as_list(), []
             for index, (offset, sizes) in enumerate(part_bounds(whole, partitions)):
                 box = tuple(slice(start, start + size) for start, size in zip(offset, sizes))
-                source, info = initializer[box] if is_value else initializer, PartitionInfo(whole, offset)
+                with name_scope(f"{name}/part_{index}/PartitionedInitializer/"):
+                    source, info = initializer[box] if is_value else initializer, PartitionInfo(whole, offset)
                 value = initial_value(name, source, TensorShape(sizes), dtype, info)
                 parts.append(make(f"{name}/part_{index}", *value))
                 parts[-1]._set_save_slice_info(Variable.SaveSliceInfo(name, whole, offset, sizes))

@@ -181,6 +181,8 @@ class Variable(Operators, metaclass=_Creating):
                     "conditional. When creating a variable there, use a lambda as the initializer."
                 )
             value.shape.assert_is_compatible_with(expected_shape)
+            if not value.shape.is_compatible_with(shape):
+                raise ValueError(f"The initial value's shape {value.shape} is not compatible with {shape}.")
             if (
                 validate_shape
                 and shape is None

@@ -5,7 +5,7 @@ import pytest
 from absl.testing import parameterized
 
 import graphlift.v1 as tf
-from graphlift.testing import combinations, layouts
+from graphlift.testing import combinations, function_jacobians, layouts
 
 
 class UsersTest(tf.test.TestCase):
@@ -21,6 +21,14 @@ class UsersTest(tf.test.TestCase):
         with self.session():
             for jacobian in tf.test.compute_gradient(x, [2], x * x, [2], np.array([3.0, 4.0])):
                 self.assertAllClose(jacobian, np.diag([6, 8]))
+
+    def test_jacobians_of_a_function_agree(self):
+        with self.session():
+            symbolic, numeric = function_jacobians.compute_gradient(
+                tf.multiply, [np.array([2.0]), np.array([5.0])]
+            )
+        self.assertAllClose(symbolic, [[[5]], [[2]]])
+        self.assertLess(function_jacobians.max_error(symbolic, numeric), 1e-9)
 
     def test_another_error_fails_the_test(self):
         with pytest.raises(AssertionError), self.assertRaisesOpError("other words"):

@@ -110,7 +110,7 @@ def _build_branch(function: Callable[[], Any], side: bool) -> tuple[Region, Any]
 def _close(regions: Sequence[Region], returned: Sequence[Any], strict: bool) -> Any:
     """Set the results of both branches, and return their common structure."""
     if not strict:
-        returned = [r[0] if type(r) in (list, tuple) and len(r) == 1 else r for r in returned]
+        returned = [r[0] if isinstance(r, list | tuple) and len(r) == 1 else r for r in returned]
     try:
         nest.assert_same_structure(returned[0], returned[1], check_types=False)
     except (TypeError, ValueError) as error:
@@ -191,13 +191,12 @@ def smart_case(
     name: str = "smart_case",
 ) -> Any:
     """`case`, except that a function is not called if its predicate is known to rule it out."""
-    pairs = []
-    for pred, function in _pairs(pred_fn_pairs):
-        known = smart_constant_value(pred)
-        if known and not exclusive:
-            return case(pairs, function, name=name) if pairs else function()
-        if known is not False:
-            pairs.append((pred, function))
+    pairs = [pair for pair in _pairs(pred_fn_pairs) if smart_constant_value(pair[0]) is not False]
+    for index, (pred, function) in enumerate(pairs):
+        if smart_constant_value(pred):
+            if exclusive and len(pairs) > 1:
+                return case([(other, function) for other, _ in pairs], None, True, name=name)
+            return case(pairs[:index], function, name=name) if index else function()
     return case(pairs, default, exclusive, name=name)
 
 

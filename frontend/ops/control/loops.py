@@ -36,7 +36,7 @@ def _as_loop_value(value: Any, like: Any = None) -> Any:
 def _invariants(value: Any, declared: Any, is_declared: bool) -> list[Shape]:
     """The shape that each part of a loop variable keeps."""
     if isinstance(value, SparseTensor):
-        rank = value.dense_shape.static.size
+        rank = None if is_declared else value.dense_shape.static.size
         return [(None, rank), (None,), (rank,)]
     if hasattr(value, "_loop_shapes"):
         return value._loop_shapes()

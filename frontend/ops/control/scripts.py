@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import pprint
 import sys
 import uuid
@@ -19,11 +20,31 @@ from graphlift.frontend.ops.basic import identity
 _EFFECT: dict[str, Any] = {"host": True, "stateful": True, "gradient": None}
 # A token names a function that the graph object holds, so a saved graph carries no code.
 PyFunc = define("PyFunc(input: Each[Tin], *, token: str, Tout: list[dtype]) -> Each[Tout]", **_EFFECT)
-# TensorFlow differentiates this one, so asking for its gradient is an error and does not give None.
+
+
+def _eager_gradient(op: Operation, *gradients: Any) -> list[Any]:
+    """Calls back again, with the inputs, the results and the results' gradients."""
+    backward = getattr(op.graph.attachments.get(op.attrs["token"]), "backward", None)
+    if backward is None:
+        raise LookupError(f"No gradient defined for operation '{op.name}', whose function is not at hand")
+    wrt = [i for i, x in enumerate(op.inputs) if x.dtype.is_inexact]
+    seeds = {i: g for i, g in enumerate(gradients) if g is not None}
+    found = call_back(
+        EagerPyFunc,
+        functools.partial(backward, len(op.inputs), wrt, list(seeds)),
+        [*op.inputs, *(op.outputs[i] for i in seeds), *seeds.values()],
+        [op.inputs[i].dtype for i in wrt],
+        None,
+    )
+    by_position = dict(zip(wrt, found))
+    return [by_position.get(i) for i in range(len(op.inputs))]
+
+
 EagerPyFunc = define(
     "EagerPyFunc(input: Each[Tin], *, token: str, Tout: list[dtype]) -> Each[Tout]",
     host=True,
     stateful=True,
+    gradient=_eager_gradient,
     rule="PyFunc",
 )
 PrintData = define(

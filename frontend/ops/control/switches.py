@@ -12,7 +12,7 @@ from graphlift.frontend.graph.convert import constant, convert_to_tensor
 from graphlift.frontend.graph.copying import Copies, copy_ops, with_bodies
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.scopes import control_dependencies, name_scope
-from graphlift.frontend.ops.basic import identity
+from graphlift.frontend.ops.basic import identity, stop_gradient
 from graphlift.frontend.ops.control.basics import Assert
 from graphlift.frontend.ops.control.cond import cond
 from graphlift.frontend.ops.math.elementwise import logical_and, logical_not, logical_or
@@ -30,8 +30,15 @@ def switch(data: TensorLike, pred: TensorLike, dtype: Any = None, name: str | No
         sides, outputs = pred.graph.attachments.setdefault(_Side, {}), []
         for is_taken in (logical_not(pred), pred):
             guard = Assert(is_taken, ["This output of a switch does not have value"])
+            # The dead side passes back zeros.
+            gated = cond(
+                is_taken,
+                lambda: data,
+                lambda: nest.map_structure(stop_gradient, data, expand_composites=True),
+                strict=True,
+            )
             with control_dependencies([guard]):
-                outputs.append(identity(data))
+                outputs.append(identity(gated))
             for part, given in zip(*(nest.flatten(x, expand_composites=True) for x in (outputs[-1], data))):
                 sides[part.op] = _Side(given, is_taken)
         return outputs[0], outputs[1]

@@ -97,7 +97,7 @@ def write(flow: Any, index: Array, value: Array, *, dynamic_size: bool) -> Rows:
     if position in rows.entries:
         raise ValueError(WRITTEN_TWICE.format(position))
     entries = rows.entries or {}  # An empty array may be a constant of an executable, and must stay empty.
-    entries[position] = value
+    entries[position], rows.later = value, (value.shape, value.dtype)
     largest = tuple(map(max, _largest(rows) or value.shape, value.shape))
     return _Elements(max(rows.size, position + 1), entries, rows.base, largest)
 

@@ -57,3 +57,15 @@ def test_orthogonal_kernels_scale_every_frequency_by_the_gain(name):
     kernel = run(getattr(tf.contrib.framework, name)(gain=2.0, seed=1)([2, 2, 2, 3]))
     gains = np.linalg.svd(np.fft.fft2(kernel, (3, 3), axes=(0, 1)), compute_uv=False)
     np.testing.assert_allclose(gains, 2, rtol=1e-5)
+
+
+def test_the_root_scope_holds_every_variable():
+    with tf.variable_scope("inner") as scope:
+        inner = tf.get_variable("v", [])
+    outer = tf.get_variable("inner_most", [])
+    assert (tf.get_variable_scope().global_variables(), scope.global_variables()) == ([inner, outer], [inner])
+
+
+def test_an_initial_value_must_fit_the_declared_shape():
+    with pytest.raises(ValueError, match="not compatible"):
+        tf.Variable([1.0], shape=[2], use_resource=True)

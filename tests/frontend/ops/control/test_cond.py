@@ -1,5 +1,7 @@
 """What passes in and out of the branches of a cond."""
 
+import collections
+
 import pytest
 
 import graphlift.v1 as tf
@@ -46,3 +48,16 @@ def test_a_gradient_stays_sparse_only_if_it_is_so_in_both_branches():
 def test_branches_that_do_not_fit_are_refused(build, error, message):
     with pytest.raises(error, match=message):
         build(tf.placeholder(tf.bool))
+
+
+def test_a_named_tuple_of_one_is_unwrapped_unless_strict():
+    branch = lambda: collections.namedtuple("One", "value")(tf.constant(1))
+    assert isinstance(tf.cond(tf.constant(True), branch, branch), tf.Tensor)
+    assert isinstance(tf.cond(tf.constant(True), branch, branch, strict=True).value, tf.Tensor)
+
+
+def test_smart_case_builds_only_what_may_be_taken():
+    flag, never = tf.placeholder(tf.bool, []), lambda: 1 / 0
+    pairs = [(flag, lambda: tf.constant(1)), (False, never), (tf.constant(True), lambda: tf.constant(2))]
+    chosen = tf.contrib.framework.smart_case(pairs, never)
+    assert (run(chosen, {flag: True}), run(chosen, {flag: False})) == (1, 2)

@@ -145,3 +145,14 @@ def test_a_tensor_of_a_body_cannot_be_used_after_the_loop():
     tf.while_loop(lambda i: i < 1, lambda i: inside.append(i + 1) or inside[0], [0])
     with pytest.raises(ValueError, match="in a while loop"):
         inside[0] + 1
+
+
+@pytest.mark.parametrize("interpret", [False, True])
+def test_a_branch_reads_what_earlier_turns_wrote_to_an_array(interpret):
+    x = tf.constant(1.5)
+
+    def body(i, powers):
+        return i + 1, powers.write(i, tf.cond(i > 0, lambda: powers.read(i - 1) * x, lambda: x))
+
+    _, powers = tf.while_loop(lambda i, _: i < 3, body, [0, tf.TensorArray(tf.float32, 3)])
+    assert run(tf.gradients(powers.stack(), x), interpret=interpret) == [1 + 3 + 6.75]

@@ -47,8 +47,6 @@ def test_py_function_reads_values_applies_ops_and_converts_results():
     function = lambda x, text: (np.sum(x.numpy(), dtype=float), tf.reduce_max(x * 2), len(text.numpy()))
     results = tf.py_function(function, [x, "abc"], [tf.float32, tf.float32, tf.int32])
     assert run(results) == [3, 4, 3]
-    with pytest.raises(LookupError, match="No gradient"):
-        tf.gradients(results[0], x)
 
 
 def test_print_passes_its_input_on_and_stops_after_first_n(capsys):
@@ -74,3 +72,12 @@ def test_print_appends_to_a_file_with_the_fewest_digits(tmp_path):
     assert (tmp_path / "out").read_text() == wanted
     with pytest.raises(ValueError, match="writes files"):
         check_confined([tf.print("x", output_stream=f"file://{tmp_path}/out")], [])
+
+
+def test_py_function_is_differentiated_unless_it_does_not_repeat_itself():
+    x, factors = tf.constant([1.0, 2.0]), iter([2.0, 3.0])
+    y = tf.py_function(lambda x, n: x * x * float(n), [x, 3], tf.float32)
+    assert run(tf.gradients(y, x)[0]).tolist() == [6, 12]
+    changing = tf.py_function(lambda x: x * next(factors), [x], tf.float32)
+    with pytest.raises(tf.errors.UnimplementedError, match="other results"):
+        run(tf.gradients(changing, x))

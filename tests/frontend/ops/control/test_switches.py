@@ -22,8 +22,9 @@ def test_a_merge_runs_only_the_ops_of_the_live_input():
 
 
 def test_the_dead_output_of_a_switch_has_no_value():
-    dead, live = switch(1.0, tf.constant(True))
-    assert run(live + 1) == 2
+    x = tf.constant(1.0)
+    dead, live = switch(x, tf.constant(True))
+    assert run([live + 1, tf.gradients(live, x), tf.gradients(dead, x)]) == [2, [1], [0]]
     with pytest.raises(tf.errors.InvalidArgumentError, match="does not have value"):
         run(dead + 1)
 
