@@ -1,17 +1,41 @@
 """Serves the manifest as importable modules, under the name `tensorflow` or `graphlift.v1`."""
 
+import dis
 import importlib
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
-from graphlift.manifest import public_names
+from graphlift.checking.reference import out_of_scope
+from graphlift.frontend.graph import sessions
+from graphlift.manifest import Entry, public_names
+
+sessions.OPENERS.append(
+    lambda graph: importlib.import_module("graphlift.runtime.session").Session(graph=graph)
+)
 
 
 def _replace_root(name: str, old: str, new: str) -> str:
     return new + name.removeprefix(old) if f"{name}.".startswith(f"{old}.") else name
+
+
+def _why_absent(path: str) -> str:
+    subject = out_of_scope(path)
+    return "graphlift does not implement it" + (f" (out of scope: {subject})" if subject else "")
+
+
+def _is_dropped(entry: Entry) -> bool:
+    return entry.file.endswith("old.toml")
+
+
+def _is_probing(frame: FrameType) -> bool:
+    """Whether a program asks through a call such as `hasattr`, and not by writing the name out."""
+    is_machinery = frame.f_globals.get("__name__", "").startswith(
+        ("graphlift.", "importlib.", "_frozen_importlib")
+    )
+    return not is_machinery and "CALL" in dis.opname[frame.f_code.co_code[frame.f_lasti]]
 
 
 class Namespace(ModuleType):
@@ -32,9 +56,15 @@ class Namespace(ModuleType):
             value = self.__loader__.module(f"{self.__path}.{name}")
         elif entry := manifest.find(self.__path, name):
             value = entry.resolve()
+            if _is_dropped(entry):
+                if _is_probing(sys._getframe(1)):
+                    raise AttributeError(
+                        f"module '{self.__name__}' has no attribute '{name}' in TensorFlow 1.15"
+                    )
+                return value
         else:
             raise AttributeError(
-                f"module '{self.__name__}' has no attribute '{name}': graphlift does not implement it"
+                f"module '{self.__name__}' has no attribute '{name}': {_why_absent(f'{self.__path}.{name}')}"
             )
         return super().__dict__.setdefault(name, value)
 
@@ -47,7 +77,8 @@ class Namespace(ModuleType):
 
     def __dir__(self) -> list[str]:
         manifest = public_names()
-        listed = {*manifest.children[self.__path], *dict(manifest.entries(self.__path))}
+        current = (name for name, entry in manifest.entries(self.__path) if not _is_dropped(entry))
+        listed = {*manifest.children[self.__path], *current}
         return sorted({*super().__dict__, *listed})
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -97,7 +128,7 @@ class Finder:
         importing = sys._getframe(1).f_back
         ours = public.partition(".")[0] in manifest.children
         if ours and importing and importing.f_code.co_name == "_find_and_load_unlocked":
-            raise ModuleNotFoundError(f"cannot import '{name}': graphlift does not implement it")
+            raise ModuleNotFoundError(f"cannot import '{name}': {_why_absent(public)}")
         return None
 
     def create_module(self, spec: ModuleSpec) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Generic, Protocol, TypeVar
 
 T = TypeVar("T")
@@ -40,6 +40,9 @@ class DefaultStack(threading.local, Generic[T]):
 
 
 SESSIONS: DefaultStack[Runner] = DefaultStack()
+
+OPENERS: list[Callable[[Any], Runner]] = []
+"""The last entry makes a Session for a graph, for Keras, which opens one when a program has none."""
 
 
 def get_default_session() -> Any:

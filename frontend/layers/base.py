@@ -183,8 +183,8 @@ class Layer:
         size = input_shape.as_list()[axis]
         if size is None:
             raise ValueError(
-                f"The channel dimension of the inputs to {self.name} should be defined. "
-                f"Found `None` at axis {axis} of {input_shape}."
+                "The channel dimension of the inputs should be defined. "
+                f"Found `None`. It is axis {axis} of {input_shape}, the input of {self.name}."
             )
         return size
 
@@ -247,17 +247,27 @@ class Layer:
         """Build the ops."""
         return inputs
 
+    def _check_inputs(self, flat: list[Any]) -> None:
+        for index, (spec, x) in enumerate(zip(nest.flatten(self.input_spec), flat)):
+            if spec is not None and not spec.admits(convert_to_tensor(x)):
+                raise ValueError(
+                    f"Input {index} of layer {self.name} is incompatible with the layer: {x} is not {spec}"
+                )
+
+    def _add_activity_losses(self, outputs: Any, inputs: Any) -> None:
+        for output in nest.flatten(outputs) if self.activity_regularizer else ():
+            with name_scope("ActivityRegularizer"):
+                if (penalty := self.activity_regularizer(output)) is not None:
+                    penalty = convert_to_tensor(penalty)
+                    self.add_loss(penalty / cast(shape_of(output)[0], penalty.dtype), inputs)
+
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         self._set_scope(kwargs.pop("scope", None))
         inputs = nest.map_structure(
             lambda x: convert_to_tensor(x) if hasattr(x, "ndim") and not is_tensor(x) else x, inputs
         )
         flat = nest.flatten(inputs)
-        for index, (spec, x) in enumerate(zip(nest.flatten(self.input_spec), flat)):
-            if spec is not None and not spec.admits(convert_to_tensor(x)):
-                raise ValueError(
-                    f"Input {index} of layer {self.name} is incompatible with the layer: {x} is not {spec}"
-                )
+        self._check_inputs(flat)
         with self._entered() as scope, name_scope(scope.original_name_scope):
             if not self.built:
                 if self.dtype is None and flat and is_tensor(flat[0]):
@@ -271,11 +281,7 @@ class Layer:
             finally:
                 self._call_inputs = []
             self.built = True
-            for output in nest.flatten(outputs) if self.activity_regularizer else ():
-                with name_scope("ActivityRegularizer"):
-                    if (penalty := self.activity_regularizer(output)) is not None:
-                        penalty = convert_to_tensor(penalty)
-                        self.add_loss(penalty / cast(shape_of(output)[0], penalty.dtype), inputs)
+            self._add_activity_losses(outputs, inputs)
         collected = get_default_graph().get_collection_ref(GraphKeys.UPDATE_OPS)
         collected += [update for update in self.updates if update not in collected]
         return outputs

@@ -45,7 +45,8 @@ def _look_up(table: dict[str, Any], kind: str, name: str) -> Any:
     return table[name]
 
 
-def _made(table: dict[str, Any], kind: str, identifier: Any) -> Any:
+def made(table: dict[str, Any], kind: str, identifier: Any) -> Any:
+    """The object for a name in `table`, or for a `class_name` and a `config`."""
     if isinstance(identifier, dict):
         return _look_up(table, kind, identifier["class_name"])(**identifier["config"])
     if isinstance(identifier, str):
@@ -64,12 +65,12 @@ def get_activation(identifier: Any) -> Any:
 
 def get_initializer(identifier: Any) -> Any:
     """The initializer of this name, or of this `class_name` and `config`. None and callables pass."""
-    return _made(_INITIALIZERS, "initializer", identifier)
+    return made(_INITIALIZERS, "initializer", identifier)
 
 
 def get_regularizer(identifier: Any) -> Any:
     """The regularizer of this name, or of this `class_name` and `config`. None and callables pass."""
-    return _made(_REGULARIZERS, "regularizer", identifier)
+    return made(_REGULARIZERS, "regularizer", identifier)
 
 
 _GETTERS = {"activation": get_activation, "initializer": get_initializer, "regularizer": get_regularizer}

@@ -40,7 +40,7 @@ class Affine(Layer):
     def _configure(self, given: dict[str, Any]) -> None:
         given = resolved(given)
         base = {key: given.pop(key) for key in ("trainable", "name", "activity_regularizer")}
-        Layer.__init__(self, **base, **given.pop("kwargs"))
+        super().__init__(**base, **given.pop("kwargs"))
         vars(self).update(given)
 
     def _add_bias(self, size: int) -> None:

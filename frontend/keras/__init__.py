@@ -1,0 +1,1 @@
+"""The parts of `tf.keras` that graph scripts mix in."""
