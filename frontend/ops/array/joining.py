@@ -12,6 +12,7 @@ from graphlift.frontend.graph import arrays, shapes
 from graphlift.frontend.graph.builder import define
 from graphlift.frontend.graph.convert import convert_to_tensor, register_tensor_conversion_function
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
+from graphlift.frontend.graph.older_calls import axis_first_concat
 from graphlift.frontend.graph.operators import Operators
 from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.basic import cast, identity
@@ -83,6 +84,7 @@ def parallel_stack(values: Sequence[TensorLike], name: str | None = "parallel_st
     return Pack(values, name=name)
 
 
+@axis_first_concat
 def concat(values: Sequence[TensorLike], axis: TensorLike, name: str | None = "concat") -> Tensor:
     """Tensors joined along an axis that they already have."""
     values = values if isinstance(values, list | tuple) else [values]

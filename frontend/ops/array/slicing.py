@@ -17,6 +17,7 @@ from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.builder import define
 from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
+from graphlift.frontend.graph.older_calls import axis_first_split
 from graphlift.frontend.graph.operators import BUILDERS, Operators
 from graphlift.frontend.graph.scopes import name_scope
 from graphlift.frontend.graph.shapes import Operand, Shape, Size
@@ -329,6 +330,12 @@ def _assignable(piece: Any, var: Any, encode: Callable[[], tuple[list[Tensor], d
     return piece
 
 
+VALID_INDICES = (
+    "Only integers, slices (`:`), ellipsis (`...`), tf.newaxis (`None`) and scalar tf.int32/tf.int64 "
+    "tensors are valid indices"
+)
+
+
 def _bound(value: Any) -> Any:
     """An index or a bound of a range, as an int or a scalar Tensor."""
     if isinstance(value, Operators):
@@ -337,10 +344,7 @@ def _bound(value: Any) -> Any:
             return tensor
     elif hasattr(value, "__index__") and not np.ndim(value):
         return operator.index(value)
-    raise TypeError(
-        "Only integers, slices (`:`), ellipsis (`...`), tf.newaxis (`None`) and scalar tf.int32/tf.int64 "
-        f"tensors are valid indices, got {value!r}"
-    )
+    raise TypeError(f"{VALID_INDICES}, got {value!r}")
 
 
 def _encode(key: Sequence[Any]) -> tuple[list[Tensor], dict[str, int]]:
@@ -403,6 +407,7 @@ def getitem(tensor: TensorLike, slice_spec: Any) -> Tensor:
 BUILDERS["getitem"] = getitem
 
 
+@axis_first_split
 def split(
     value: TensorLike,
     num_or_size_splits: TensorLike,

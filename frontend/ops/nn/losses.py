@@ -10,6 +10,7 @@ from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.builder import define, renamed
 from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
+from graphlift.frontend.graph.older_calls import logits_first
 from graphlift.frontend.graph.scopes import control_dependencies, name_scope
 from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.array.ordering import transpose
@@ -100,6 +101,7 @@ def softmax_cross_entropy_with_logits_v2(
         return loss
 
 
+@logits_first
 def softmax_cross_entropy_with_logits(
     _sentinel: Any = None,
     labels: TensorLike = None,
@@ -116,6 +118,7 @@ def softmax_cross_entropy_with_logits(
     return softmax_cross_entropy_with_logits_v2(labels, logits, axis, scope)
 
 
+@logits_first
 def sparse_softmax_cross_entropy_with_logits(
     _sentinel: Any = None, labels: TensorLike = None, logits: TensorLike = None, name: str | None = None
 ) -> Tensor:
@@ -148,6 +151,7 @@ def _alike(labels: TensorLike, logits: TensorLike) -> tuple[Tensor, Tensor]:
     return labels, logits
 
 
+@logits_first
 def sigmoid_cross_entropy_with_logits(
     _sentinel: Any = None, labels: TensorLike = None, logits: TensorLike = None, name: str | None = None
 ) -> Tensor:

@@ -8,6 +8,7 @@ from typing import Any
 from graphlift.frontend import dtypes
 from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
+from graphlift.frontend.graph.older_calls import inputs_first
 from graphlift.frontend.graph.scopes import name_scope
 from graphlift.frontend.ops.array.gathering import one_hot
 from graphlift.frontend.ops.array.joining import concat
@@ -69,6 +70,7 @@ def sampled_logits(
         return concat([true, others], 1), concat([ones_like(true) / num_true, zeros_like(others)], 1)
 
 
+@inputs_first
 def nce_loss(
     weights: Any,
     biases: Any,
@@ -93,6 +95,7 @@ def nce_loss(
     )
 
 
+@inputs_first
 def sampled_softmax_loss(
     weights: Any,
     biases: Any,
