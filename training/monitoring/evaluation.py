@@ -7,9 +7,13 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from graphlift.frontend import logs
+from graphlift.frontend import dtypes, logs
+from graphlift.frontend.graph.keys import GraphKeys
+from graphlift.frontend.graph.scopes import get_collection
 from graphlift.frontend.ops.summary import merge_all
 from graphlift.frontend.optimizers.global_step import get_or_create_global_step
+from graphlift.frontend.variables.initializers import Zeros
+from graphlift.frontend.variables.scope import get_local_variable
 from graphlift.training.checkpoints.directory import checkpoints_iterator
 from graphlift.training.monitoring.creation import ChiefSessionCreator
 from graphlift.training.monitoring.hooks import FinalOpsHook
@@ -41,6 +45,15 @@ class SummaryAtEndHook(SessionRunHook):
             writer.flush()
 
 
+def get_or_create_eval_step() -> Any:
+    """A local variable that counts the runs of an evaluation."""
+    if found := get_collection(GraphKeys.EVAL_STEP):
+        if len(found) > 1:
+            raise ValueError("Multiple tensors added to tf.GraphKeys.EVAL_STEP")
+        return found[0]
+    return get_local_variable("eval_step", (), dtypes.int64, Zeros(), collections=[GraphKeys.EVAL_STEP])
+
+
 def evaluate_once(
     checkpoint_path: Any,
     master: str = "",
@@ -54,6 +67,8 @@ def evaluate_once(
 ) -> Any:
     """The values of `final_ops`, after `eval_ops` have run over the restored model."""
     logs.info("Starting evaluation at %s", time.strftime("%Y-%m-%dT%H:%M:%SZ"))
+    if eval_ops is not None and get_collection(GraphKeys.EVAL_STEP):
+        eval_ops = [eval_ops, get_or_create_eval_step().assign_add(1)]
     final = FinalOpsHook(final_ops, final_ops_feed_dict)
     creator = ChiefSessionCreator(scaffold, master, config, None, checkpoint_path)
     with MonitoredSession(creator, [*(hooks or ()), final]) as session:

@@ -108,6 +108,30 @@ def histogram(name: str, tensor: Any, family: str | None = None, step: Any = Non
     return _written(summary.histogram, name, tensor, family, step)
 
 
+def image(
+    name: str,
+    tensor: Any,
+    bad_color: Any = None,
+    max_images: int = 3,
+    family: str | None = None,
+    step: Any = None,
+) -> Any:
+    """As `scalar`, for the first images of a batch."""
+    if bad_color is not None:
+        raise NotImplementedError("bad_color is not implemented; pixels that are not finite are red.")
+    return _written(summary.image, name, tensor, family, step, max_outputs=max_images)
+
+
+def flush(writer: Any = None, name: str | None = None) -> Operation:
+    """An op with nothing to do, as each event is written at once."""
+    return no_op(name or "flush")
+
+
+def summary_writer_initializer_op() -> list[Operation]:
+    """The ops that writers need run first, of which there are none."""
+    return []
+
+
 def all_summary_ops() -> list[Any]:
     """The graph's ops that write summaries."""
     return get_collection(_COLLECTION)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 from typing import Any, NamedTuple
 
 from graphlift.frontend import dtypes, nest
@@ -189,10 +190,8 @@ def dynamic_decode(
         )
         stacked = [sink.stack() if room is None else sink.stack()[:steps] for sink in sinks]
         outputs = nest.pack_sequence_as(structure, stacked)
-        try:
+        with contextlib.suppress(NotImplementedError):
             outputs, state = decoder.finalize(outputs, state, lengths)
-        except NotImplementedError:
-            pass
         return (
             outputs if output_time_major else nest.map_structure(transpose_batch_time, outputs),
             state,

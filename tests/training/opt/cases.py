@@ -13,7 +13,7 @@ def cases(tf):
         "lars": lambda step, xs: opt.LARSOptimizer(0.5, 0.8, 0.1, 0.3),
         "lazy_adam_gs": lambda step, xs: opt.LazyAdamGSOptimizer(step, 0.1),
         "averaged": lambda step, xs: opt.MovingAverageOptimizer(descent(0.1), 0.5),
-        "clipped": lambda step, xs: opt.VariableClippingOptimizer(descent(0.1), dict.fromkeys(xs, [1]), 1.0),
+        "clipped": lambda step, xs: opt.VariableClippingOptimizer(descent(0.1), dict.fromkeys(xs, (1,)), 1.0),
     }
 
 
