@@ -120,6 +120,8 @@ class OpDef:
         """Record in `results` what follows from the known values among the operands."""
         if self.known is None or all(x.known is None for x in operands) or not all(map(_is_small, results)):
             return
+        if not any(x.shape for x in operands):  # Among scalars, as in a stack of sizes, no rank is rank 0.
+            operands = [Operand(x.dtype, (), x.known) for x in operands]
         arrays = [_as_partial(x) for x in operands]
         if any(array is None for array in arrays):
             return

@@ -34,3 +34,8 @@ def test_concat_of_unequal_sizes_fails_while_building_or_else_at_run_time():
     x = tf.placeholder(tf.float32)
     with pytest.raises(tf.errors.InvalidArgumentError, match="Dimensions of inputs should match"):
         run(tf.concat([tf.ones([1, 3]), x], 0), {x: [[1, 2]]})
+
+
+def test_known_sizes_survive_stacking_with_a_size_of_unknown_rank():
+    batch = tf.placeholder(tf.int32)
+    assert tf.reshape(tf.placeholder(tf.float32), [batch * 2, 3, 7]).shape.as_list() == [None, 3, 7]
