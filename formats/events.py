@@ -25,6 +25,8 @@ class EventFileWriter:
     `flush_secs` are hints with no effect.
     """
 
+    _prefix = "events"
+
     def __init__(
         self, logdir: Path, max_queue: int = 10, flush_secs: float = 120, filename_suffix: str | None = None
     ) -> None:
@@ -46,7 +48,7 @@ class EventFileWriter:
             files.makedirs(self._logdir)
             # A second writer within one second takes a later stamp: it overwrites nothing and sorts last.
             for stamp in itertools.count(int(time.time())):
-                name = f"events.out.tfevents.{stamp:010d}.{socket.gethostname()}{self._suffix}"
+                name = f"{self._prefix}.out.tfevents.{stamp:010d}.{socket.gethostname()}{self._suffix}"
                 self.path = os.path.join(self._logdir, name)
                 if not files.exists(self.path):
                     break
@@ -75,6 +77,20 @@ class EventFileWriter:
             records, self._records = self._records, None
             if records is not None:
                 records.close()
+
+
+class EventsWriter(EventFileWriter):
+    """The same writer under the names of TensorFlow's C++ class, which takes the start of the file's path."""
+
+    def __init__(self, file_prefix: Path) -> None:
+        folder, self._prefix = os.path.split(as_path(file_prefix))
+        super().__init__(folder or ".")
+
+    WriteEvent, Flush, Close = EventFileWriter.add_event, EventFileWriter.flush, EventFileWriter.close
+
+    def FileName(self) -> bytes:
+        """Return the path of the file."""
+        return os.fsencode(self.path)
 
 
 def summary_iterator(path: Path) -> Iterator[Event]:

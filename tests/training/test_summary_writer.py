@@ -20,3 +20,11 @@ def test_tensorboard_reads_each_kind_back(tmp_path):
     assert events.Images("i/image")[0].width == 4
     assert events.Audio("s/audio/0")[0].length_frames == 5
     assert events.Tensors("t")[0].tensor_proto.string_val == [b"words"]
+
+
+def test_the_events_writer_names_its_file_after_a_prefix(tmp_path):
+    writer = tf.python.pywrap_tensorflow.EventsWriter(bytes(tmp_path / "run"))
+    writer.WriteEvent(tf.Event(step=7))
+    writer.Close()
+    assert writer.FileName().startswith(bytes(tmp_path / "run.out.tfevents."))
+    assert [event.step for event in tf.train.summary_iterator(writer.FileName())] == [0, 7]

@@ -28,6 +28,18 @@ class ModeKeys:
     PREDICT = "infer"
 
 
+class LearnModeKeys:
+    """The modes as contrib.learn names them."""
+
+    TRAIN, EVAL, INFER = ModeKeys.TRAIN, ModeKeys.EVAL, ModeKeys.PREDICT
+
+    @classmethod
+    def validate(cls, key: str) -> None:
+        """Raise ValueError unless `key` is a mode."""
+        if key not in (cls.TRAIN, cls.EVAL, cls.INFER):
+            raise ValueError(f"Invalid mode {key}.")
+
+
 def _check(name: str, value: Any, kinds: Any = Operators, wanted: str = "Tensor") -> None:
     if not isinstance(value, kinds):
         raise TypeError(f"{name} must be {wanted}, given: {value}")

@@ -171,3 +171,10 @@ def test_a_cluster_of_several_tasks_is_read_but_not_trained_on(tmp_path, monkeyp
     assert config.cluster_spec.as_dict() == cluster
     with pytest.raises(NotImplementedError, match="TF_CONFIG"):
         Estimator(linear, tmp_path, config).train(batches, steps=1)
+
+
+def test_contrib_learn_has_the_same_modes_under_older_names():
+    modes = tf.contrib.learn.ModeKeys
+    assert (modes.TRAIN, modes.EVAL, modes.INFER) == ("train", "eval", tf.estimator.ModeKeys.PREDICT)
+    with pytest.raises(ValueError, match="Invalid mode predict"):
+        modes.validate("predict")
