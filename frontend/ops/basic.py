@@ -82,7 +82,8 @@ def placeholder_with_default(input: TensorLike, shape: Any, name: str | None = N
 def identity(input: TensorLike, name: str | None = None) -> Any:
     """The same value under a new op, which takes on the current control dependencies."""
     if isinstance(input, Composite):
-        return input._with_components([Identity(part, name=name) for part in input._components()])
+        with name_scope(name, "Identity", [input]):
+            return input._with_components([Identity(part) for part in input._components()])
     return Identity(input, name=name)
 
 

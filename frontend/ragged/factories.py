@@ -52,7 +52,7 @@ def _parts(
             raise ValueError(f"Invalid pylist={pylist!r}: incompatible with {demand}")
         return levels[0], (), []
     if ragged_rank is None:
-        ragged_rank = max(int(not has_scalars), rank - 1 - len(inner or ()))
+        ragged_rank = max(0, rank - 1 - len(inner or ()))
     elif has_scalars and inner is not None and ragged_rank + len(inner) + 1 != rank:
         raise ValueError(
             f"Invalid pylist={pylist!r}: incompatible with ragged_rank={ragged_rank} "

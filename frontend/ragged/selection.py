@@ -14,7 +14,7 @@ from graphlift.frontend.ops.array import gathering
 from graphlift.frontend.ragged import partitions, rows
 from graphlift.frontend.ragged.layout import appended, expand_dims
 from graphlift.frontend.ragged.rows import depth
-from graphlift.frontend.ragged.tensor import RaggedTensor, convert, nrows
+from graphlift.frontend.ragged.tensor import RaggedTensor, convert, is_ragged, nrows
 
 
 def _offset(value: Any, dtype: Any, what: str) -> Tensor:
@@ -94,14 +94,14 @@ def gather(
     name: str | None = None,
 ) -> Any:
     """The rows of `params` that `indices` names. Either may be ragged."""
+    if not is_ragged(params) and not is_ragged(indices):
+        return ops.gather(params, indices, validate_indices, name, axis, batch_dims)
     if ops.constant_value(axis) != 0 or batch_dims:
         raise ValueError("Only axis=0 and batch_dims=0 are supported for ragged gather.")
     with ops.name_scope(name, "RaggedGather", [params, indices]):
         params, indices = convert(params), convert(indices, preferred_dtype=dtypes.int64)
         if depth(indices):
             return indices.with_flat_values(gather(params, indices.flat_values))
-        if not depth(params):
-            return ops.gather(params, indices)
         rank = _ranked(indices, "indices.shape.ndims must be known statically").shape.rank
         if rank > 1:
             return gather(params, rows.deepened(indices, rank - 1, params.row_splits.dtype))

@@ -69,7 +69,7 @@ def split(
 ) -> Any:
     """The pieces of each string, cut as by Python's `split`, as a sparse or a ragged tensor."""
     x = convert(renamed("input", input, "source", source), dtypes.string)
-    x = x[None] if x.shape.rank == 0 else x
+    x = x[None] if x.shape.rank == 0 and _is_sparse(result_type) else x
     if _is_sparse(result_type) and x.shape.rank in (None, 1) and not depth(x):
         return text.strings_split(x, sep, maxsplit, name=name)
     pieces = string_split_v2(x, sep, maxsplit, name)

@@ -140,8 +140,7 @@ def encode(
     points: Array, splits: Array, *, errors: str, replacement_char: int, output_encoding: str
 ) -> Array:
     mend = _mender(errors, replacement_char, False)
-    is_character = (points >= 0) & (points <= 0x10FFFF) & (points & 0xFFFE != 0xFFFE)
-    is_character &= (points < 0xFDD0) | (points > 0xFDEF)
+    is_character = (points >= 0) & (points <= 0x10FFFF)
     text = "".join(map(chr, np.where(is_character, points, _SURROGATES.start).tolist()))
     rows = [mend(text[start:limit]).encode(output_encoding) for start, limit in itertools.pairwise(splits)]
     return np.array(rows, object)

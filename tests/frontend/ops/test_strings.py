@@ -28,12 +28,18 @@ S = tf.strings
         (lambda x: S.unsorted_segment_join(x, [1, 1, 1], 2, "-"), [b"", b"a", b"b"], [b"", b"a-b"]),
         (S.unicode_script, np.int32([49, 65, 0x410, 0x4E00, 0x10FFFF, -1]), [0, 25, 8, 17, 103, -1]),
         (lambda x: S.unicode_transcode(x, "UTF-8", "UTF-16-BE"), [b"a\xe2\x82b"], [b"\0a\xff\xfd\0b"]),
+        (lambda x: S.unicode_encode(tf.reshape(x, [1, -1]), "UTF-8"), np.int32([97, 233]), ["aé".encode()]),
         (lambda x: sharded_filename(x, 1, 3), b"a", b"a-00001-of-00003"),
         (lambda x: sharded_filespec(x, 3), b"a", b"a-?????-of-00003"),
     ],
 )
 def test_values_are_tensorflows(function, given, want):
     check_op(function, want, given, gradient=False)
+
+
+def test_characters_are_decoded():
+    decode = lambda x: S.unicode_decode(tf.reshape(x, [-1]), "UTF-8").values
+    check_op(decode, np.int32([97, 233]), ["aé".encode()], gradient=False, static=False)
 
 
 def test_splitting():
