@@ -58,3 +58,26 @@ class Turns:
         with self._released:
             self._held = False
             self._released.notify_all()
+
+
+class Meeting:
+    """State for whose changes threads wait. The waits end when the session closes."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._is_over = False
+
+    @contextlib.contextmanager
+    def when(self, ready: Callable[[], Any] = lambda: True) -> Iterator[None]:
+        """Hold the state, once it is `ready()`."""
+        with self._changed:
+            wait_until(self._changed, lambda: self._is_over or ready())
+            if self._is_over:
+                raise errors.CancelledError(None, None, "The session was closed")
+            yield
+            self._changed.notify_all()
+
+    def close(self) -> None:
+        with self._changed:
+            self._is_over = True
+            self._changed.notify_all()

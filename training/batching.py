@@ -117,8 +117,12 @@ class _Batcher(NamedTuple):
         enqueue = queue.enqueue_many if self.enqueue_many else queue.enqueue
         keep = convert_to_tensor(self.keep_input, dtypes.bool)
         rank = keep.shape.ndims
-        if rank is None or rank > self.enqueue_many:
-            raise ValueError("`keep_input` must be known to be a scalar, or with `enqueue_many` a vector.")
+        if rank is None:
+            raise ValueError("`keep_input` dimensions must be known at graph construction.")
+        if rank > 1:
+            raise ValueError("`keep_input` must be 0 or 1 dimensions.")
+        if rank and not self.enqueue_many:
+            raise ValueError("`keep_input` cannot be a vector when `enqueue_many=False`.")
         if rank:
             return enqueue([boolean_mask(tensor, keep) for tensor in tensors])
         return enqueue(tensors) if constant_value(keep) else cond(keep, lambda: enqueue(tensors), no_op)

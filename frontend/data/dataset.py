@@ -55,12 +55,16 @@ class Dataset(specs.HasElements):
     def __init__(self, variant_tensor: Tensor, element_spec: Any, inputs: Iterable[Dataset] = ()) -> None:
         self._variant_tensor, self.element_spec = variant_tensor, element_spec
         self._graph = variant_tensor.graph
-        given = [dataset._options for dataset in inputs if dataset._options is not None]
+        self._input_datasets = list(inputs)
+        given = [dataset._options for dataset in self._input_datasets if dataset._options is not None]
         self._options: Options | None = functools.reduce(Options.merge, given) if given else None
 
     def _then(self, stage: OpBuilder, *operands: Any, spec: Any = None, **attrs: Any) -> Dataset:
         variant = stage(self._variant_tensor, *operands, **attrs)
         return Dataset(variant, self.element_spec if spec is None else spec, [self])
+
+    def _inputs(self) -> list[Dataset]:
+        return self._input_datasets
 
     def _function(self, function: Callable[..., Any], label: str) -> Function:
         return Function(self._graph, function, self.element_spec, label)
@@ -289,7 +293,7 @@ class Dataset(specs.HasElements):
 
     def with_options(self, options: Options) -> Dataset:
         """The same elements, with these options too."""
-        dataset = Dataset(self._variant_tensor, self.element_spec)
+        dataset = Dataset(self._variant_tensor, self.element_spec, [self])
         dataset._options = self.options().merge(options)
         return dataset
 

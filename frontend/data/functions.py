@@ -43,6 +43,8 @@ class Function:
             parameters = [region.add_parameter(part._carrier(), "args") for part in nest.flatten(spec)]
             element = specs.from_tensors(spec, parameters)
             returned = function(*element) if type(element) is tuple else function(element)
+            if returned is None:
+                raise TypeError(f"Unsupported return value from function passed to Dataset.{label}(): None.")
             results, self.spec = specs.to_tensors(tuple(returned) if isinstance(returned, list) else returned)
             results = [graph.reach(result) for result in results]
             if effect := _chain_effects(region):
@@ -52,7 +54,7 @@ class Function:
     def expect_scalar(self, dtype: DType) -> Function:
         if not specs.are_compatible(self.spec, TensorSpec([], dtype)):
             raise ValueError(
-                f"The function of `{self.label}` must return a scalar {dtype!r}, not {self.spec}"
+                f"`{self.label}` must return a single {dtype!r} tensor, a scalar, not {self.spec}"
             )
         return self
 
@@ -80,7 +82,9 @@ def with_state(
     """A function of a state and an element, and the state's spec, loosened until it holds at every step."""
     while True:
         built = Function(graph, function, (state, element), label)
-        looser = specs.common(state, new_state(built.spec), "The new state must be like the initial state")
+        looser = specs.common(
+            state, new_state(built.spec), "The element types for the new state must match the initial state"
+        )
         if nest.flatten(looser) == nest.flatten(state):
             return built, state
         state = looser

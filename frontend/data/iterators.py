@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from graphlift.frontend.data import nest, ops, specs
+from graphlift.frontend.data.specs import Optional
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.ops.state import VARIABLE_TYPES
 
@@ -58,9 +60,7 @@ class Iterator(specs.HasElements):
         nest.assert_same_structure(self.element_spec, specs.get_structure(dataset))
         if not specs.are_compatible(self.element_spec, dataset.element_spec):
             raise TypeError(f"Expected elements like {self.element_spec} but got {dataset.element_spec}.")
-        return ops.MakeIterator(
-            dataset._variant_tensor, self._iterator_resource, name=name or "make_initializer"
-        )
+        return ops.MakeIterator(_variant(dataset), self._iterator_resource, name=name or "make_initializer")
 
     def get_next(self, name: str | None = None) -> Any:
         """The next element. A run that needs it takes one, or raises OutOfRangeError at the end."""
@@ -85,42 +85,60 @@ def _refuse_outer_state(dataset: Tensor) -> None:
         op = pending.pop()
         if op.type == "Placeholder" or op.type in VARIABLE_TYPES:
             raise ValueError(
-                f"Failed to create a one-shot iterator for a dataset that depends on '{op.name}' "
-                f"({op.type}). Use `Dataset.make_initializable_iterator()` instead."
+                "`Dataset.make_one_shot_iterator()` does not support datasets that capture stateful objects, "
+                f"such as '{op.name}' ({op.type}). Use `Dataset.make_initializable_iterator()` instead."
             )
         new = {tensor.op for tensor in op.inputs} - seen
         seen |= new
         pending += new
 
 
+def _variant(dataset: Any) -> Tensor:
+    """The tensor of a dataset, with the one option that has an effect."""
+    stats = dataset._options and dataset._options.experimental_stats
+    if stats and stats.aggregator:
+        return ops.SetStatsAggregator(dataset._variant_tensor, stats.aggregator._resource, stats.prefix)
+    return dataset._variant_tensor
+
+
 def make_one_shot_iterator(dataset: Any) -> Iterator:
     """An iterator that needs no initializer, and goes through `dataset` once in each session."""
     spec = specs.get_structure(dataset)
     _refuse_outer_state(dataset._variant_tensor)
-    return _with_spec(ops.OneShotIterator(dataset._variant_tensor, **specs.as_attrs(spec)), spec)
+    return _with_spec(ops.OneShotIterator(_variant(dataset), **specs.as_attrs(spec)), spec)
 
 
 def make_initializable_iterator(dataset: Any, shared_name: str | None = None) -> Iterator:
     """An iterator whose `initializer` must be run first, with any feeds that `dataset` needs."""
     spec = specs.get_structure(dataset)
     resource = ops.Iterator(shared_name=shared_name, **specs.as_attrs(spec))
-    return _with_spec(resource, spec, ops.MakeIterator(dataset._variant_tensor, resource))
+    return _with_spec(resource, spec, ops.MakeIterator(_variant(dataset), resource))
 
 
-class Optional:
-    """An element, or nothing."""
+class MultiDeviceIterator:
+    """Deals the elements to `devices` in turn. The buffer sizes and `source_device` are hints."""
 
-    def __init__(self, variant: Tensor, value_structure: Any) -> None:
-        self._variant, self.value_structure = variant, value_structure
+    def __init__(
+        self,
+        dataset: Any,
+        devices: Sequence[str],
+        max_buffer_size: int = 1,
+        prefetch_buffer_size: int = 1,
+        source_device: str = "/cpu:0",
+    ) -> None:
+        self._iterator, self._devices = make_initializable_iterator(dataset), list(devices)
+        self.initializer, self.element_spec = self._iterator.initializer, self._iterator.element_spec
 
-    def has_value(self, name: str | None = None) -> Tensor:
-        """Whether there is an element."""
-        return ops.OptionalHasValue(self._variant, name=name)
+    def _next(self, shard: int) -> Any:
+        attrs = {"shard": shard, "count": len(self._devices), **specs.as_attrs(self.element_spec)}
+        tensors = ops.IteratorGetNextOfShard(self._iterator._iterator_resource, **attrs)
+        return specs.from_tensors(self.element_spec, tensors)
 
-    def get_value(self, name: str | None = None) -> Any:
-        """The element. The run fails if there is none."""
-        tensors = ops.OptionalGetValue(self._variant, name=name, **specs.as_attrs(self.value_structure))
-        return specs.from_tensors(self.value_structure, tensors)
+    def get_next(self, device: str | None = None) -> Any:
+        """The next element for `device`, or a list of one for each device."""
+        if device is not None:
+            return self._next(self._devices.index(device))
+        return list(map(self._next, range(len(self._devices))))
 
 
 def get_next_as_optional(iterator: Iterator) -> Optional:

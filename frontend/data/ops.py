@@ -63,6 +63,9 @@ UnboxSparse = _op(
     "UnboxSparse(boxed: variant, *, dtype: dtype, shape: shape) -> (int64, dtype, int64)", _sparse_shapes
 )
 
+Box = _op("Box(components: Each[T]) -> variant", shapes.scalar_shape, takes_opaque=True)
+Unbox = _op(f"Unbox(boxed: variant, *, {_ELEMENT}) -> Each[output_types]", _element_shapes, takes_opaque=True)
+
 Tensors = _source("Tensor", "components: Each[Toutput_types]")
 TensorSlice = _source("TensorSlice", "components: Each[Toutput_types]", shape=_slices_shape)
 Range = _source("Range", "start: int64, stop: int64, step: int64")
@@ -80,6 +83,8 @@ CSV = _reader(
     "record_defaults: Each[output_types], *, select_cols: list[int]",
 )
 
+Sql = _source("Sql", "driver: string, source: string, query: string, *, output_types: list[dtype]")
+
 Repeat = _stage("Repeat", "count: int64")
 Take = _stage("Take", "count: int64")
 Skip = _stage("Skip", "count: int64")
@@ -93,6 +98,12 @@ Concatenate = _stage("Concatenate", "another_dataset: variant")
 Zip = _source("Zip", "input_datasets: N * variant")
 DirectedInterleave = _stage("DirectedInterleave", "data_input_datasets: N * variant")
 Sample = _source("Sample", f"input_datasets: N * variant, weights: variant, {_SEEDS}")
+
+LatencyStats = _stage("LatencyStats", "tag: string")
+BytesProducedStats = _stage("BytesProducedStats", "tag: string")
+SetStatsAggregator = _stage("SetStatsAggregator", "stats_aggregator: resource, prefix: string")
+StatsAggregator = _op("StatsAggregatorHandle() -> resource", stateful=True)
+StatsAggregatorSummary = _op("StatsAggregatorSummary(aggregator: resource) -> string", stateful=True)
 
 Batch = _stage("Batch", "batch_size: int64, drop_remainder: bool")
 PaddedBatch = _stage(
@@ -144,5 +155,8 @@ IteratorFromStringHandle = _op(
 )
 IteratorGetNext = _element("IteratorGetNext", "iterator: resource")
 IteratorGetNextAsOptional = _op("IteratorGetNextAsOptional(iterator: resource) -> variant", stateful=True)
+IteratorGetNextOfShard = _element("IteratorGetNextOfShard", "iterator: resource", "shard: int, count: int, ")
+IteratorPosition = _op("IteratorPosition(iterator: resource) -> int64", lambda _: (2,), stateful=True)
+IteratorSeek = _op("IteratorSeek(iterator: resource, position: int64)", None, stateful=True)
 OptionalHasValue = _op("OptionalHasValue(optional: variant) -> bool")
 OptionalGetValue = _element("OptionalGetValue", "optional: variant")

@@ -1,4 +1,4 @@
-"""The options of a dataset. All are hints: none changes the elements or their order."""
+"""The options of a dataset. All but the statistics are hints, and none changes the elements."""
 
 from __future__ import annotations
 
@@ -70,6 +70,12 @@ class DistributeOptions(_Group):
     _defaults = {"auto_shard": True, "num_devices": None}
 
 
+class StatsOptions(_Group):
+    """Where statistics go, and how their tags start. `counter_prefix` and `latency_all_edges` are hints."""
+
+    _defaults = {"aggregator": None, "prefix": "", "counter_prefix": "", "latency_all_edges": None}
+
+
 class Options(_Group):
     """Hints for `Dataset.with_options`."""
 
@@ -79,5 +85,6 @@ class Options(_Group):
         "experimental_optimization": OptimizationOptions(),
         "experimental_slack": None,
         "experimental_stateful_whitelist": None,
+        "experimental_stats": StatsOptions(),
         "experimental_threading": ThreadingOptions(),
     }

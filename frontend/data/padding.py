@@ -24,10 +24,13 @@ def padded_shape(given: Any, spec: TensorSpec) -> Tensor:
         sizes = [-1 if size is None else size for size in given] if isinstance(given, list | tuple) else given
         tensor = convert_to_tensor(sizes, preferred_dtype=dtypes.int64)
     if tensor.shape.rank not in (None, 1):
-        raise ValueError(f"Padded shape {given} must be a 1-D tensor, but its shape was {tensor.shape}.")
+        raise ValueError(
+            f"Padded shape {given} must be a 1-D tensor of tf.int64 values, but its shape was {tensor.shape}."
+        )
     if tensor.dtype is not dtypes.int64:
         raise TypeError(
-            f"Padded shape {given} must hold tf.int64 values, but its type was {tensor.dtype.name}."
+            f"Padded shape {given} must be a 1-D tensor of tf.int64 values, "
+            f"but its element type was {tensor.dtype.name}."
         )
     known, own = constant_value_as_shape(tensor).sizes, spec.shape.sizes
     if (
@@ -36,7 +39,8 @@ def padded_shape(given: Any, spec: TensorSpec) -> Tensor:
         and (len(known) != len(own) or any(None not in (a, b) and a < b for a, b in zip(known, own)))
     ):
         raise ValueError(
-            f"The padded shape {TensorShape(known)} is not compatible with the shape {spec.shape}."
+            f"The padded shape {TensorShape(known)} is not compatible with "
+            f"the corresponding input component shape {spec.shape}."
         )
     return tensor
 

@@ -15,13 +15,16 @@ import numpy as np
 
 from graphlift.formats import csv_records, files
 from graphlift.formats.compression import open_decompressed
+from graphlift.formats.records import TFRecordOptions
 from graphlift.frontend import dtypes
 from graphlift.frontend.data import transformations
 from graphlift.frontend.data.dataset import Dataset
 from graphlift.frontend.data.readers import CsvDataset, TFRecordDataset
 from graphlift.frontend.data.transformations import Transformation
 from graphlift.frontend.graph.convert import constant
+from graphlift.frontend.ops.array.slicing import unstack
 from graphlift.frontend.ops.parsing.examples import parse_example
+from graphlift.frontend.ops.readers import ReaderBase
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 _COLUMN_TYPES: list[tuple[dtypes.DType, Callable[[bytes], bool]]] = [
@@ -185,6 +188,11 @@ def make_batched_features_dataset(
     drop_final_batch: bool = False,
 ) -> Dataset:
     """Batches of the features of the Examples in files."""
+    if isinstance(reader, type) and issubclass(reader, ReaderBase):
+        raise TypeError(
+            "The `reader` argument must return a `Dataset` object. "
+            "`tf.ReaderBase` subclasses are not supported."
+        )
     if label_key is not None and label_key not in features:
         raise ValueError(f"The `label_key` provided ({label_key!r}) must be one of the `features` keys.")
 
@@ -197,3 +205,64 @@ def make_batched_features_dataset(
     batches = _batches(listed, read, reader_num_threads, shuffling, num_epochs, batch_size, drop_final_batch)
     parsed = batches.map(lambda serialized: _with_label(parse_example(serialized, features), label_key))
     return parsed.prefetch(prefetch_buffer_size)
+
+
+def make_tf_record_dataset(
+    file_pattern: Any,
+    batch_size: int,
+    parser_fn: Callable[..., Any] | None = None,
+    num_epochs: int | None = None,
+    shuffle: bool = True,
+    shuffle_buffer_size: int | None = None,
+    shuffle_seed: int | None = None,
+    prefetch_buffer_size: int | None = None,
+    num_parallel_reads: int | None = None,
+    num_parallel_parser_calls: int | None = None,
+    drop_final_batch: bool = False,
+) -> Dataset:
+    """Batches of the records of TFRecord files, or of what `parser_fn` makes of each."""
+
+    def read(path: Any) -> Dataset:
+        return TFRecordDataset(path).map(parser_fn) if parser_fn else TFRecordDataset(path)
+
+    listed = Dataset.list_files(file_pattern, shuffle, shuffle_seed)
+    shuffling = (shuffle_buffer_size or 10000, shuffle_seed) if shuffle else None
+    batches = _batches(
+        listed, read, num_parallel_reads or 24, shuffling, num_epochs, batch_size, drop_final_batch
+    )
+    return batches.prefetch(prefetch_buffer_size)
+
+
+class RecordInput:
+    """Shuffled batches of the records of TFRecord files, epoch after epoch.
+
+    `shift_ratio` is a hint, as the files come in a new random order in each epoch.
+    """
+
+    def __init__(
+        self,
+        file_pattern: str,
+        batch_size: int = 1,
+        buffer_size: int = 1,
+        parallelism: int = 1,
+        shift_ratio: float = 0,
+        seed: int = 0,
+        name: str | None = None,
+        batches: int | None = None,
+        compression_type: Any = None,
+    ) -> None:
+        self._name, self._batches = name, batches
+        compression = TFRecordOptions.get_compression_type_string(compression_type)
+        listed = Dataset.list_files(file_pattern, seed=seed or None)
+        shuffling, size = (buffer_size, seed or None), batch_size * (batches or 1)
+        self._dataset = _batches(
+            listed, lambda path: TFRecordDataset(path, compression), parallelism, shuffling, None, size
+        )
+
+    def get_yield_op(self) -> Any:
+        """A vector of records; or, given `batches`, that many lists of scalars."""
+        records = self._dataset.make_one_shot_iterator().get_next(self._name)
+        if self._batches is None:
+            return records
+        scalars = unstack(records)
+        return [scalars[first :: self._batches] for first in range(self._batches)]

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from graphlift.frontend import dtypes
-from graphlift.frontend.data import ops, specs
+from graphlift.frontend.data import nest, ops, specs
 from graphlift.frontend.data.dataset import Dataset, as_int64
 from graphlift.frontend.data.specs import TensorSpec
 from graphlift.frontend.graph.convert import constant_value, convert_to_tensor
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.ops.array.shaping import reshape
+from graphlift.frontend.ops.strings.files import matching_files
 
 _STRING = TensorSpec([], dtypes.string)
 _COLUMN_TYPES = (dtypes.float32, dtypes.float64, dtypes.int32, dtypes.int64, dtypes.string)
@@ -133,6 +134,23 @@ class CsvDataset(_FileDataset):
         if columns is None:
             raise NotImplementedError("graphlift needs the value of `select_cols` while building")
         self._read(ops.CSV, filenames, compression_type, None, *settings, spec=spec, select_cols=columns)
+
+
+class SqlDataset(Dataset):
+    """The rows of a query, as tuples of scalars. The one driver is "sqlite", and the file is only read."""
+
+    def __init__(
+        self, driver_name: TensorLike, data_source_name: TensorLike, query: TensorLike, output_types: Any
+    ) -> None:
+        spec = nest.map_structure(lambda dtype: TensorSpec([], dtype), output_types)
+        super().__init__(
+            ops.Sql(driver_name, data_source_name, query, output_types=nest.flatten(output_types)), spec
+        )
+
+
+def MatchingFilesDataset(patterns: TensorLike) -> Dataset:
+    """The names of the files that match each pattern in turn."""
+    return _as_names(patterns).flat_map(lambda pattern: Dataset.from_tensor_slices(matching_files(pattern)))
 
 
 class TFRecordWriter:

@@ -13,6 +13,7 @@ from graphlift.frontend.graph.composites import SparseTensor, is_sparse
 from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.shapes import Operand
+from graphlift.frontend.ops.control.tensor_array import TensorArray
 from graphlift.frontend.tensor_shape import TensorShape
 
 
@@ -156,26 +157,108 @@ class DatasetSpec(TypeSpec):
     def is_compatible_with(self, spec_or_value: Any) -> bool:
         """Whether one dataset could fit both."""
         other = spec_or_value if isinstance(spec_or_value, TypeSpec) else spec_of(spec_or_value)
-        return isinstance(other, DatasetSpec) and are_compatible(self._element_spec, other._element_spec)
+        return type(other) is type(self) and are_compatible(self._element_spec, other._element_spec)
 
     def most_specific_compatible_type(self, other: TypeSpec) -> TypeSpec:
         """The narrowest spec that the datasets of both fit."""
-        if not isinstance(other, DatasetSpec):
+        if not isinstance(other, DatasetSpec) or type(other) is not type(self):
             raise ValueError(f"No TypeSpec is compatible with both {self} and {other}")
-        return DatasetSpec(common(self._element_spec, other._element_spec))
+        return type(self)(common(self._element_spec, other._element_spec))
 
     def __repr__(self) -> str:
-        return f"DatasetSpec({self._element_spec!r}, TensorShape([]))"
+        return f"{type(self).__name__}({self._element_spec!r}, TensorShape([]))"
+
+
+class TensorArraySpec(TypeSpec):
+    """The dtype, the shape of the elements and the settings of a TensorArray."""
+
+    value_type = TensorArray
+
+    def __init__(
+        self,
+        element_shape: Any = None,
+        dtype: Any = dtypes.float32,
+        dynamic_size: bool = False,
+        infer_shape: bool = True,
+    ) -> None:
+        self.shape, self.dtype = TensorShape(element_shape), dtypes.as_dtype(dtype)
+        self._dynamic_size, self._infer_shape = dynamic_size, infer_shape
+
+    @classmethod
+    def from_value(cls, value: TensorArray) -> TensorArraySpec:
+        """The spec of a TensorArray."""
+        return cls(value.element_shape, value.dtype, value.dynamic_size, value._infer_shape)
+
+    def _key(self) -> tuple[Any, ...]:
+        return self.shape.sizes, self.dtype, self._dynamic_size, self._infer_shape
+
+    def _reshaped(self, shape: Any) -> TypeSpec:
+        return TensorArraySpec(shape, *self._key()[1:])
+
+    def _batch(self, size: int | None = None) -> TypeSpec:
+        raise NotImplementedError("graphlift has no batches of TensorArrays: stack each first")
+
+    _unbatch = _batch
+
+    def _from_tensor(self, tensor: Tensor) -> TensorArray:
+        flow, handle = ops.Unbox(tensor, output_types=[self.dtype, dtypes.int32], output_shapes=[None, None])
+        settings: dict[str, Any] = {"dynamic_size": self._dynamic_size, "infer_shape": self._infer_shape}
+        return TensorArray(self.dtype, handle=handle, flow=flow, element_shape=self.shape, **settings)
+
+    def __repr__(self) -> str:
+        return f"TensorArraySpec({self.shape!r}, {self.dtype!r}, {self._dynamic_size}, {self._infer_shape})"
+
+
+class Optional:
+    """An element, or nothing."""
+
+    def __init__(self, variant: Tensor, value_structure: Any) -> None:
+        self._variant_tensor, self.value_structure = variant, value_structure
+
+    @staticmethod
+    def from_value(value: Any) -> Optional:
+        """An Optional that holds `value`."""
+        tensors, spec = to_tensors(value)
+        return Optional(ops.Box(tensors), spec)
+
+    @staticmethod
+    def none_from_structure(value_structure: Any) -> Optional:
+        """An Optional that holds nothing, in place of a value of this spec."""
+        return Optional(ops.Box([]), value_structure)
+
+    def has_value(self, name: str | None = None) -> Tensor:
+        """Whether there is an element."""
+        return ops.OptionalHasValue(self._variant_tensor, name=name)
+
+    def get_value(self, name: str | None = None) -> Any:
+        """The element. The run fails if there is none."""
+        tensors = ops.OptionalGetValue(self._variant_tensor, name=name, **as_attrs(self.value_structure))
+        return from_tensors(self.value_structure, tensors)
+
+
+class OptionalSpec(DatasetSpec):
+    """The spec of an Optional that is itself a component."""
+
+    value_type = Optional
 
 
 def spec_of(value: Any) -> TypeSpec:
     """The spec of a tensor, a sparse tensor or a dataset."""
     if isinstance(value, DatasetSpec.value_type):
         return DatasetSpec(value.element_spec)
+    if isinstance(value, Optional):
+        return OptionalSpec(value.value_structure)
+    if isinstance(value, TensorArray):
+        return TensorArraySpec.from_value(value)
     if is_sparse(value):
         return SparseTensorSpec.from_value(value)
     tensor = convert_to_tensor(value)
     return TensorSpec(tensor.shape, tensor.dtype.base_dtype)
+
+
+def type_spec_from_value(element: Any) -> Any:
+    """The spec of each component of an element."""
+    return nest.map_structure(spec_of, element)
 
 
 def to_tensors(element: Any) -> tuple[list[Tensor], Any]:
@@ -184,8 +267,10 @@ def to_tensors(element: Any) -> tuple[list[Tensor], Any]:
     for index, value in enumerate(nest.flatten(element)):
         if value is None:
             raise TypeError(f"None cannot be part of a dataset's element, but it is in {element!r}")
-        if isinstance(value, DatasetSpec.value_type):
+        if isinstance(value, DatasetSpec.value_type | Optional):
             tensors.append(value._variant_tensor)
+        elif isinstance(value, TensorArray):
+            tensors.append(ops.Box(value._components()))
         elif is_sparse(value):
             value = value if isinstance(value, SparseTensor) else SparseTensor.from_value(value)
             tensors.append(ops.BoxSparse(*value._components()))
@@ -233,6 +318,8 @@ def from_legacy(output_types: Any, output_shapes: Any = None, output_classes: An
     def combine(dtype: DType, shape: Any, kind: Any) -> TypeSpec:
         if isinstance(dtype, TypeSpec):
             return dtype
+        if kind is TensorArray:
+            return TensorArraySpec(shape, dtype)
         if kind not in (Tensor, SparseTensor):
             raise TypeError(f"Could not build a structure for output class {kind!r}")
         return (SparseTensorSpec if kind is SparseTensor else TensorSpec)(shape, dtype)
@@ -268,6 +355,23 @@ def get_output_classes(dataset_or_iterator: Any) -> Any:
         lambda part: part if isinstance(part, DatasetSpec) else part.value_type,
         get_structure(dataset_or_iterator),
     )
+
+
+def TensorStructure(dtype: Any, shape: Any) -> TensorSpec:
+    """A TensorSpec, by its older name and order of arguments."""
+    return TensorSpec(shape, dtype)
+
+
+def SparseTensorStructure(dtype: Any, shape: Any) -> SparseTensorSpec:
+    """A SparseTensorSpec, by its older name and order of arguments."""
+    return SparseTensorSpec(shape, dtype)
+
+
+def TensorArrayStructure(
+    dtype: Any, element_shape: Any, dynamic_size: bool, infer_shape: bool
+) -> TensorArraySpec:
+    """A TensorArraySpec, by its older name and order of arguments."""
+    return TensorArraySpec(element_shape, dtype, dynamic_size, infer_shape)
 
 
 class HasElements:

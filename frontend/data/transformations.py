@@ -18,15 +18,18 @@ from graphlift.frontend.data.specs import DatasetSpec, SparseTensorSpec, TensorS
 from graphlift.frontend.graph.builder import renamed
 from graphlift.frontend.graph.convert import constant_value_as_shape, convert_to_tensor
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
-from graphlift.frontend.ops.array.gathering import gather
+from graphlift.frontend.ops.array.gathering import gather, one_hot
+from graphlift.frontend.ops.array.shaping import size as size_of
 from graphlift.frontend.ops.basic import cast
 from graphlift.frontend.ops.control.basics import Assert, with_dependencies
-from graphlift.frontend.ops.math.reductions import reduce_sum
+from graphlift.frontend.ops.math.elementwise import div_no_nan
+from graphlift.frontend.ops.math.reductions import reduce_max, reduce_sum
 from graphlift.frontend.tensor_shape import TensorShape
 
 Transformation = Callable[[Dataset], Dataset]
 INFINITE_CARDINALITY = -1
 UNKNOWN_CARDINALITY = -2
+_PRIOR_COUNT = 10
 
 
 def map_and_batch(
@@ -130,7 +133,9 @@ def scan(initial_state: Any, scan_func: Callable[[Any, Any], Any]) -> Transforma
 
     def new_state(returned: Any) -> Any:
         if not isinstance(returned, tuple) or len(returned) != 2:
-            raise TypeError("The scan function must return a pair of the new state and the output value.")
+            raise TypeError(
+                "The scan function must return a pair comprising the new state and the output value."
+            )
         return returned[0]
 
     def apply(dataset: Dataset) -> Dataset:
@@ -289,6 +294,37 @@ def Counter(start: TensorLike = 0, step: TensorLike = 1, dtype: Any = dtypes.int
 def RandomDataset(seed: TensorLike = None) -> Dataset:
     """Random int64 numbers below 2**32, without end."""
     return Dataset(ops.Random(*seeds(seed)), SCALAR_INT64)
+
+
+def rejection_resample(
+    class_func: Callable[..., Any],
+    target_dist: TensorLike,
+    initial_dist: TensorLike = None,
+    seed: int | None = None,
+) -> Transformation:
+    """Pairs of a class and an element, with elements dropped so that the classes follow `target_dist`.
+
+    Without `initial_dist`, the input's own distribution is estimated as it goes by.
+    """
+
+    def apply(dataset: Dataset) -> Dataset:
+        target = convert_to_tensor(target_dist, dtypes.float32)
+
+        def step(counts: Tensor, given: Any) -> Any:
+            draw, (label, element) = given
+            if initial_dist is None:
+                counts += one_hot(label, size_of(target), dtype=dtypes.float64)
+            ratios = div_no_nan(cast(target, dtypes.float64), counts)
+            is_kept = cast(draw, dtypes.float64) / 2**32 * reduce_max(ratios) < gather(ratios, label)
+            return counts, (is_kept, (label, element))
+
+        start = cast(target * 0 + _PRIOR_COUNT if initial_dist is None else initial_dist, dtypes.float64)
+        is_spread = type(dataset.element_spec) is tuple
+        labelled = dataset.map(lambda *x: (class_func(*x), x if is_spread else x[0]))
+        judged = Dataset.zip((RandomDataset(seed), labelled)).apply(scan(start, step))
+        return judged.filter(lambda is_kept, _: is_kept).map(lambda _, pair: pair)
+
+    return apply
 
 
 def _mixed(datasets: Sequence[Dataset]) -> tuple[list[Tensor], Any]:

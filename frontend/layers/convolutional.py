@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.layers.arguments import deconv_output_length
 from graphlift.frontend.layers.base import InputSpec, functional
 from graphlift.frontend.layers.core import ZEROS, Affine
 from graphlift.frontend.layers.windowed import Windowed, of_rank
@@ -114,7 +115,7 @@ class _ConvTranspose(_Filtering):
         self.kernel = self._weight("kernel", [*self.kernel_size, self.filters, channels])
 
     def _output_length(self, length: Any, span: int, stride: int) -> Any:
-        return length * stride + (max(span - stride, 0) if self.padding == "valid" else 0)
+        return deconv_output_length(length, span, self.padding, stride)
 
     def _convolve(self, x: Any, padding: str) -> Any:
         sizes = [shape(x)[axis] if size is None else size for axis, size in enumerate(x.shape.as_list())]

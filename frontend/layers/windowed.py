@@ -6,8 +6,7 @@ import inspect
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
+from graphlift.frontend.layers import arguments
 from graphlift.frontend.layers.base import InputSpec, Layer
 from graphlift.frontend.layers.core import checked_data_format
 from graphlift.frontend.tensor_shape import TensorShape
@@ -24,22 +23,16 @@ class Windowed(Layer):
     def _normalize(self, *per_axis: str, causal: bool = False) -> None:
         """Check the arguments, and turn those named into tuples."""
         for key in per_axis:
-            value = getattr(self, key)
-            sizes: Any = (value,) * self.rank if isinstance(value, int | np.integer) else value
-            if not np.iterable(sizes) or len(list(sizes)) != self.rank:
-                raise ValueError(f"The `{key}` argument must be a tuple of {self.rank} integers, not {value}")
-            setattr(self, key, tuple(map(int, sizes)))
-        self.padding, self.data_format = self.padding.lower(), checked_data_format(self.data_format)
-        if self.padding not in ("valid", "same") and not (causal and self.padding == "causal"):
-            raise ValueError(
-                f"The `padding` argument must be valid, same or (for Conv1D) causal, not {self.padding}"
-            )
+            setattr(self, key, arguments.normalize_tuple(getattr(self, key), self.rank, key))
+        is_causal = causal and self.padding.lower() == "causal"
+        self.padding = "causal" if is_causal else arguments.normalize_padding(self.padding)
+        self.data_format = checked_data_format(self.data_format)
         self._channel_axis = 1 if self.data_format == "channels_first" else self.rank + 1
         self.input_spec = InputSpec(ndim=self.rank + 2)
 
     def _layout(self, rank: int) -> str:
         """The `data_format` of an op with `rank` spatial axes."""
-        return "".join(self._joined("N", "DHW"[-rank:], "C"))
+        return arguments.convert_data_format(self.data_format, rank + 2)
 
     def _joined(self, batch: Any, lengths: Sequence[Any], channels: Any) -> list[Any]:
         return [batch, channels, *lengths] if self._channel_axis == 1 else [batch, *lengths, channels]
@@ -54,7 +47,7 @@ class Windowed(Layer):
         raise NotImplementedError
 
     def _output_length(self, length: Any, span: int, stride: int) -> Any:
-        return (length - (span if self.padding == "valid" else 1)) // stride + 1
+        return arguments.conv_output_length(length, span, self.padding.replace("causal", "same"), stride)
 
     def _output_sizes(self, sizes: Sequence[Any]) -> list[Any]:
         batch, lengths, channels = self._split(sizes)

@@ -53,3 +53,17 @@ MergeV2Checkpoints = define(
     "delete_old_dirs: bool = True)",
     **_EFFECT,
 )
+GenerateVocabRemapping = define(
+    """GenerateVocabRemapping(new_vocab_file: string, old_vocab_file: string, *, new_vocab_offset: int,
+        num_new_vocab: int, old_vocab_size: int = -1) -> (int64, int32)""",
+    shape=lambda *_, num_new_vocab: [(num_new_vocab,), ()],
+    **_EFFECT,
+)
+LoadAndRemapMatrix = define(
+    """LoadAndRemapMatrix(ckpt_path: string, old_tensor_name: string, row_remapping: int64,
+        col_remapping: int64, initializing_values: T, *, num_rows: int, num_cols: int,
+        max_rows_in_memory: int = -1) -> T""",
+    shape=lambda *_, num_rows, num_cols: (num_rows, num_cols),
+    hints=["max_rows_in_memory"],
+    **_EFFECT,
+)

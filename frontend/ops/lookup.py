@@ -15,6 +15,7 @@ from graphlift.frontend.graph.convert import convert_to_tensor, is_tensor
 from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.scopes import add_to_collection, get_collection, init_scope, name_scope
+from graphlift.frontend.graph.shapes import Shape
 from graphlift.frontend.ops.control.basics import group
 from graphlift.frontend.ops.table_initializers import LookupTableImport, TableInitializerBase
 
@@ -27,17 +28,33 @@ MutableHashTableOp = _table(f"MutableHashTableV2(*, {_ATTRS}) -> resource")
 MutableHashTableOfTensors = _table(
     f"MutableHashTableOfTensorsV2(*, {_ATTRS}, value_shape: shape = []) -> resource"
 )
+DenseHashTableOp = _table(
+    f"""MutableDenseHashTableV2(empty_key: key_dtype, deleted_key: key_dtype, *, {_ATTRS},
+        value_shape: shape = [], initial_num_buckets: int = 131072) -> resource"""
+)
+
+
+_FIND = "(table_handle: resource, keys: Tin, default_value: Tout) -> Tout"
 LookupTableFind = _define(
-    "LookupTableFindV2(table_handle: resource, keys: Tin, default_value: Tout) -> Tout",
-    shape=lambda table, keys, default: shapes.join(keys.shape, default.shape),
+    f"LookupTableFindV2{_FIND}", shape=lambda table, keys, default: shapes.join(keys.shape, default.shape)
+)
+LookupTableFindRows = _define(
+    f"LookupTableFindRows{_FIND}",
+    shape=lambda table, keys, default: shapes.join(keys.shape and keys.shape[:-1], default.shape),
+    rule="LookupTableFindV2",
 )
 LookupTableSize = _define("LookupTableSizeV2(table_handle: resource) -> int64", shape=shapes.scalar_shape)
 LookupTableInsert = _define("LookupTableInsertV2(table_handle: resource, keys: Tin, values: Tout)")
 LookupTableRemove = _define("LookupTableRemoveV2(table_handle: resource, keys: Tin)")
 LookupTableExport = _define(
     "LookupTableExportV2(table_handle: resource, *, Tkeys: dtype, Tvalues: dtype) -> (Tkeys, Tvalues)",
-    shape=lambda table: [(None,), None],
+    shape=lambda table: [None, None],
 )
+
+
+def export_entries(table_handle: Tensor, Tkeys: Any, Tvalues: Any, name: str | None = None) -> list[Tensor]:
+    """The keys and the values of the table that a handle stands for."""
+    return LookupTableExport(table_handle, Tkeys=Tkeys, Tvalues=Tvalues, name=name)
 
 
 def tables_initializer(name: str = "init_all_tables") -> Operation:
@@ -62,6 +79,7 @@ class _StoredTable(LookupInterface):
 
     resource_handle: Tensor
     default_value: Tensor
+    _find = LookupTableFind
 
     @property
     def name(self) -> str:
@@ -80,16 +98,18 @@ class _StoredTable(LookupInterface):
         if isinstance(keys, SparseTensor):
             return SparseTensor(keys.indices, self.lookup(keys.values, name), keys.dense_shape)
         with self._scope(name, "Lookup"):
-            return LookupTableFind(self.resource_handle, self._keys(keys), self.default_value)
+            return self._find(self.resource_handle, self._keys(keys), self.default_value)
 
     def export(self, name: str | None = None) -> tuple[Tensor, Tensor]:
         """All keys and their values, in no promised order."""
         with self._scope(name, "Export"):
-            keys, values = LookupTableExport(
-                self.resource_handle, Tkeys=self.key_dtype, Tvalues=self.value_dtype
-            )
-        values.set_shape(shapes.join((None,), self.default_value.static.shape))
+            keys, values = export_entries(self.resource_handle, self.key_dtype, self.value_dtype)
+        for tensor, shape in zip((keys, values), self._exported_shapes()):
+            tensor.set_shape(shape)
         return keys, values
+
+    def _exported_shapes(self) -> tuple[Shape, Shape]:
+        return (None,), shapes.join((None,), self.default_value.static.shape)
 
 
 class InitializableLookupTableBase(_StoredTable):
@@ -106,7 +126,7 @@ class InitializableLookupTableBase(_StoredTable):
             self.resource_handle = HashTableOp(
                 key_dtype=self.key_dtype,
                 value_dtype=self.value_dtype,
-                shared_name=self._shared_name,
+                shared_name=self._shared_name or getattr(initializer, "_shared_name", None),
                 name=self._op_name or "hash_table",
             )
             self.initializer = initializer.initialize(self)
@@ -140,7 +160,9 @@ class HashTable(StaticHashTable):
         super().__init__(initializer, default_value, name)
 
 
-class _SavedTensor(NamedTuple):
+class SavedTensor(NamedTuple):
+    """What a Saver needs to know of one tensor."""
+
     tensor: Tensor
     slice_spec: str
     name: str
@@ -153,7 +175,7 @@ class _SavedTable:
     def __init__(self, table: MutableHashTable, name: str) -> None:
         self.op, self.name = table, name
         parts = zip(table.export(), ("keys", "values"))
-        self.specs = [_SavedTensor(tensor, "", f"{name}-{part}", tensor.dtype) for tensor, part in parts]
+        self.specs = [SavedTensor(tensor, "", f"{name}-{part}", tensor.dtype) for tensor, part in parts]
 
     def restore(self, restored_tensors: Sequence[Tensor], restored_shapes: Any) -> Operation:
         """An op that replaces the table's entries."""
@@ -174,16 +196,14 @@ class MutableHashTable(_StoredTable):
         super().__init__(key_dtype, value_dtype)
         with init_scope():
             self.default_value = convert_to_tensor(default_value, self.value_dtype)
-            shape = self.default_value.static.shape
-            build: Any = (
-                functools.partial(MutableHashTableOfTensors, value_shape=shape)
-                if shape
-                else MutableHashTableOp
-            )
-            self.resource_handle = build(key_dtype=key_dtype, value_dtype=value_dtype, name=name)
+            self.resource_handle = self._declare(key_dtype=key_dtype, value_dtype=value_dtype, name=name)
             if checkpoint:
                 self.saveable = _SavedTable(self, name)
                 add_to_collection(GraphKeys.SAVEABLE_OBJECTS, self.saveable)
+
+    def _declare(self, **attrs: Any) -> Tensor:
+        shape = self.default_value.static.shape
+        return MutableHashTableOfTensors(value_shape=shape, **attrs) if shape else MutableHashTableOp(**attrs)
 
     def insert(self, keys: TensorLike, values: TensorLike, name: str | None = None) -> Operation:
         """An op that adds entries, or changes them."""
@@ -195,3 +215,37 @@ class MutableHashTable(_StoredTable):
         """An op that removes those of `keys` that the table has."""
         with self._scope(name, "lookup_table_remove"):
             return LookupTableRemove(self.resource_handle, self._keys(keys))
+
+
+class DenseHashTable(MutableHashTable):
+    """A mutable table whose keys may be vectors, shaped like the two keys that it reserves.
+
+    `export` gives a row for each bucket, with `empty_key` in those that are free.
+    """
+
+    def __init__(
+        self,
+        key_dtype: Any,
+        value_dtype: Any,
+        default_value: TensorLike,
+        empty_key: TensorLike,
+        deleted_key: TensorLike,
+        initial_num_buckets: int | None = None,
+        name: str = "MutableDenseHashTable",
+        checkpoint: bool = True,
+    ) -> None:
+        self._reserved, self._buckets = (empty_key, deleted_key), initial_num_buckets
+        super().__init__(key_dtype, value_dtype, default_value, name, checkpoint)
+
+    def _declare(self, **attrs: Any) -> Tensor:
+        empty, deleted = (convert_to_tensor(key, self.key_dtype) for key in self._reserved)
+        self._find, shape = (
+            LookupTableFindRows if empty.shape.rank else LookupTableFind,
+            self.default_value.static.shape,
+        )
+        return DenseHashTableOp(empty, deleted, value_shape=shape, initial_num_buckets=self._buckets, **attrs)
+
+    def _exported_shapes(self) -> tuple[Shape, Shape]:
+        return (None, None), (None, None)
+
+    insert_or_assign, erase = MutableHashTable.insert, MutableHashTable.remove

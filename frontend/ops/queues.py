@@ -25,13 +25,13 @@ def _taken_shape(handle: Operand, n: Operand, *, component_types: Any) -> list[S
     return [None] * len(component_types)
 
 
-_define = functools.partial(define, host=True, stateful=True, gradient=None)
+define_stateful = functools.partial(define, host=True, stateful=True, gradient=None)
+SHARING = "container: str = '', shared_name: str = ''"
 
 
 def _queue_op(kind: str, more: str = "") -> OpBuilder:
     attrs = "component_types: list[dtype] = [], shapes: list[shape] = [], capacity: int = -1"
-    sharing = "container: str = '', shared_name: str = ''"
-    return _define(f"{kind}(*, {attrs}, {sharing}, {more}) -> resource", shape=scalar_shape)
+    return define_stateful(f"{kind}(*, {attrs}, {SHARING}, {more}) -> resource", shape=scalar_shape)
 
 
 FIFOQueueOp = _queue_op("FIFOQueueV2")
@@ -42,7 +42,7 @@ RandomShuffleQueueOp = _queue_op(
 )
 
 # TensorFlow declares `timeout_ms`, but has never let it be set.
-_transfer = functools.partial(_define, hints=["timeout_ms", "component_types"])
+_transfer = functools.partial(define_stateful, hints=["timeout_ms", "component_types"])
 _GIVES = "*, component_types: list[dtype], timeout_ms: int = -1) -> Each[component_types]"
 _TAKES = "(handle: resource, components: Each[Tcomponents], *, timeout_ms: int = -1)"
 QueueEnqueue = _transfer(f"QueueEnqueueV2{_TAKES}", hints=["timeout_ms"])
@@ -50,27 +50,29 @@ QueueEnqueueMany = _transfer(f"QueueEnqueueManyV2{_TAKES}", hints=["timeout_ms"]
 QueueDequeue = _transfer(f"QueueDequeueV2(handle: resource, {_GIVES}")
 QueueDequeueMany = _transfer(f"QueueDequeueManyV2(handle: resource, n: int32, {_GIVES}", shape=_taken_shape)
 QueueDequeueUpTo = _transfer(f"QueueDequeueUpToV2(handle: resource, n: int32, {_GIVES}", shape=_taken_shape)
-QueueClose = _define("QueueCloseV2(handle: resource, *, cancel_pending_enqueues: bool = False)")
-QueueIsClosed = _define("QueueIsClosedV2(handle: resource) -> bool", shape=scalar_shape)
-QueueSize = _define("QueueSizeV2(handle: resource) -> int32", shape=scalar_shape)
+QueueClose = define_stateful("QueueCloseV2(handle: resource, *, cancel_pending_enqueues: bool = False)")
+QueueSelect = define_stateful(
+    "QueueSelect(index: int32, handles: N * resource) -> resource", shape=scalar_shape
+)
+QueueIsClosed = define_stateful("QueueIsClosedV2(handle: resource) -> bool", shape=scalar_shape)
+QueueSize = define_stateful("QueueSizeV2(handle: resource) -> int32", shape=scalar_shape)
 
 # A sparse tensor passes through a queue as a number under which the session keeps it.
-_kept = functools.partial(_define, hints=["container", "shared_name"])
-_MAP = "container: str = '', shared_name: str = ''"
-_SPARSE = f"(sparse_indices: int64, sparse_values: T, sparse_shape: int64, *, {_MAP}) -> int64"
+_kept = functools.partial(define_stateful, hints=["container", "shared_name"])
+_SPARSE = f"(sparse_indices: int64, sparse_values: T, sparse_shape: int64, *, {SHARING}) -> int64"
 AddSparseToTensorsMap = _kept(f"AddSparseToTensorsMap{_SPARSE}", shape=scalar_shape)
 AddManySparseToTensorsMap = _kept(f"AddManySparseToTensorsMap{_SPARSE}", shape=lambda *_: (None,))
 TakeManySparseFromTensorsMap = _kept(
-    f"TakeManySparseFromTensorsMap(sparse_handles: int64, *, dtype: dtype, {_MAP}) -> (int64, dtype, int64)",
+    f"TakeManySparseFromTensorsMap(sparse_handles: int64, *, dtype: dtype, {SHARING}) -> (int64, dtype, int64)",
     shape=lambda handles: [(None, None), (None,), (None,)],
 )
 
 
-def _listed(value: Any) -> list[Any]:
+def listed(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
-def _shape_list(shapes: Any, padded: bool = False) -> list[Shape] | None:
+def shape_list(shapes: Any, padded: bool = False) -> list[Shape] | None:
     """A shape for each component, given those or the shape of the only one."""
     if shapes is None:
         return None
@@ -89,15 +91,27 @@ class QueueBase:
     """A queue of elements, each a tuple of tensors, or a dictionary of them if the queue has `names`."""
 
     def __init__(self, dtypes: Any, shapes: Any, names: Any, queue_ref: Tensor) -> None:
-        self.dtypes = [types_.as_dtype(dtype).base_dtype for dtype in _listed(dtypes)]
+        self.dtypes = [types_.as_dtype(dtype).base_dtype for dtype in listed(dtypes)]
         self.shapes = [
             TensorShape(shape) for shape in ([None] * len(self.dtypes) if shapes is None else shapes)
         ]
-        self.names = None if names is None else _listed(names)
+        self.names = None if names is None else listed(names)
         for role, given in (("shapes", self.shapes), ("names", self.names)):
             if given is not None and len(given) != len(self.dtypes):
                 raise ValueError(f"Queue {role} must have the same length as dtypes")
         self.queue_ref = queue_ref
+
+    @staticmethod
+    def from_list(index: TensorLike, queues: Sequence[QueueBase]) -> QueueBase:
+        """The one of `queues` that `index` picks in each run."""
+        if not queues or not isinstance(queues, list) or not all(isinstance(q, QueueBase) for q in queues):
+            raise TypeError("A list of queues expected")
+        first = queues[0]
+        if any(q.dtypes != first.dtypes or q.names != first.names for q in queues):
+            raise TypeError("Queues do not have matching component dtypes and names.")
+        each = zip(*(q.shapes for q in queues))
+        shapes = [functools.reduce(TensorShape.most_specific_compatible_shape, found) for found in each]
+        return QueueBase(first.dtypes, shapes, first.names, QueueSelect(index, [q.queue_ref for q in queues]))
 
     @property
     def name(self) -> str:
@@ -108,14 +122,16 @@ class QueueBase:
 
     def _components(self, vals: Any) -> list[Tensor]:
         if isinstance(vals, dict) != bool(self.names):
-            raise ValueError("You must enqueue a dictionary in a Queue with names, and only in such a queue")
+            raise ValueError(
+                "You must enqueue a dictionary in a Queue with names; for one, it must have names"
+            )
         if self.names:
             if sorted(vals) != sorted(self.names):
                 raise ValueError(
                     f"Keys in dictionary to enqueue do not match names of Queue {self.names}: {list(vals)}"
                 )
             vals = [vals[name] for name in self.names]
-        vals = _listed(vals)
+        vals = listed(vals)
         if len(vals) < len(self.dtypes):
             raise ValueError(f"The queue has {len(self.dtypes)} components, but got {len(vals)}")
         # Programs rely on values beyond the last component being dropped, as in `enqueue([1.0, 2.0])`.
@@ -181,8 +197,8 @@ class QueueBase:
 
 def _declare(build: OpBuilder, dtypes: Any, shapes: Any, names: Any, **attrs: Any) -> tuple[Any, ...]:
     """The arguments of QueueBase for a new queue."""
-    shapes = _shape_list(shapes, padded=build is PaddingFIFOQueueOp)
-    return dtypes, shapes, names, build(component_types=_listed(dtypes), shapes=shapes or [], **attrs)
+    shapes = shape_list(shapes, padded=build is PaddingFIFOQueueOp)
+    return dtypes, shapes, names, build(component_types=listed(dtypes), shapes=shapes or [], **attrs)
 
 
 class FIFOQueue(QueueBase):
@@ -216,8 +232,8 @@ class PaddingFIFOQueue(QueueBase):
         shared_name: str | None = None,
         name: str = "padding_fifo_queue",
     ) -> None:
-        if shapes is None:
-            raise ValueError("Shapes must be provided for all components")
+        if not isinstance(shapes, Sequence) or not all(isinstance(s, Sequence | TensorShape) for s in shapes):
+            raise ValueError("When providing partial shapes, a list of shapes must be provided.")
         attrs = {"capacity": capacity, "shared_name": shared_name, "name": name}
         super().__init__(*_declare(PaddingFIFOQueueOp, dtypes, shapes, names, **attrs))
 
@@ -260,4 +276,4 @@ class PriorityQueue(QueueBase):
     ) -> None:
         attrs = {"capacity": capacity, "shared_name": shared_name, "name": name}
         _, shapes, _, handle = _declare(PriorityQueueOp, types, shapes, names, **attrs)
-        super().__init__([types_.int64, *_listed(types)], shapes and [(), *shapes], names, handle)
+        super().__init__([types_.int64, *listed(types)], shapes and [(), *shapes], names, handle)

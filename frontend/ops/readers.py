@@ -36,6 +36,8 @@ ReaderReadUpTo = _define(
 )
 ReaderNumRecordsProduced = _define("ReaderNumRecordsProducedV2(reader_handle: resource) -> int64")
 ReaderNumWorkUnitsCompleted = _define("ReaderNumWorkUnitsCompletedV2(reader_handle: resource) -> int64")
+ReaderSerializeState = _define("ReaderSerializeStateV2(reader_handle: resource) -> string")
+ReaderRestoreState = _define("ReaderRestoreStateV2(reader_handle: resource, state: string)", shape=None)
 ReaderReset = _define("ReaderResetV2(reader_handle: resource)", shape=None)
 
 
@@ -54,12 +56,10 @@ class Records(NamedTuple):
 
 
 class ReaderBase:
-    """Reads one file after another. Its state cannot be serialized, whatever `supports_serialize` asks."""
-
-    supports_serialize = False
+    """Reads one file after another."""
 
     def __init__(self, reader_ref: Tensor, supports_serialize: bool = False) -> None:
-        self.reader_ref = reader_ref
+        self.reader_ref, self.supports_serialize = reader_ref, supports_serialize
 
     def read(self, queue: Any, name: str | None = None) -> Record:
         """The next record. When a file ends, the name of the next comes from `queue`."""
@@ -79,6 +79,14 @@ class ReaderBase:
         """How many files have been read to their end."""
         return ReaderNumWorkUnitsCompleted(self.reader_ref, name=name)
 
+    def serialize_state(self, name: str | None = None) -> Tensor:
+        """The reader's state as a string, if it `supports_serialize`."""
+        return ReaderSerializeState(self.reader_ref, name=name)
+
+    def restore_state(self, state: TensorLike, name: str | None = None) -> Operation:
+        """An op that goes back to a serialized state."""
+        return ReaderRestoreState(self.reader_ref, state, name=name)
+
     def reset(self, name: str | None = None) -> Operation:
         """An op that drops the current file and zeroes the counts."""
         return ReaderReset(self.reader_ref, name=name)
@@ -88,14 +96,14 @@ class IdentityReader(ReaderBase):
     """Gives each string of the queue as both key and record."""
 
     def __init__(self, name: str | None = None) -> None:
-        super().__init__(IdentityReaderOp(name=name))
+        super().__init__(IdentityReaderOp(name=name), True)
 
 
 class WholeFileReader(ReaderBase):
     """Gives each file as one record, keyed by its name."""
 
     def __init__(self, name: str | None = None) -> None:
-        super().__init__(WholeFileReaderOp(name=name))
+        super().__init__(WholeFileReaderOp(name=name), True)
 
 
 class TextLineReader(ReaderBase):

@@ -9,14 +9,26 @@ from typing import Any
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import DType
+from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.builder import define
 from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.graph.nodes import Operation, TensorLike
 from graphlift.frontend.graph.scopes import add_to_collection, init_scope, name_scope
+from graphlift.frontend.graph.shapes import Operand
 
 _define = functools.partial(define, host=True, stateful=True, gradient=None)
-LookupTableImport = _define("LookupTableImportV2(table_handle: resource, keys: Tin, values: Tout)")
+
+
+def _one_value_each(table: Operand, keys: Operand, values: Operand) -> list[shapes.Shape]:
+    if keys.shape and values.shape:
+        shapes.merge_size(keys.shape[0], values.shape[0], "There must be as many values as keys")
+    return []
+
+
+LookupTableImport = _define(
+    "LookupTableImportV2(table_handle: resource, keys: Tin, values: Tout)", shape=_one_value_each
+)
 InitializeTable = _define(
     "InitializeTableV2(table_handle: resource, keys: Tkey, values: Tval)", rule="LookupTableImportV2"
 )
@@ -114,6 +126,10 @@ class TextFileInitializer(TableInitializerBase):
             raise ValueError(f"Invalid vocab_size {vocab_size}.")
         self._filename = os.fspath(filename) if isinstance(filename, os.PathLike) else filename
         self._name = name
+        # Tables of one file and the same columns are one table, so the file is read once.
+        parts = self._filename, vocab_size, key_index, value_index, None if delimiter == "\t" else delimiter
+        is_named = isinstance(self._filename, str | bytes)
+        self._shared_name = "_".join(["hash_table", *(str(x) for x in parts if x is not None)]) * is_named
         self._attrs: dict[str, Any] = {
             "key_index": key_index,
             "value_index": value_index,

@@ -10,6 +10,7 @@ from graphlift.frontend.graph.graph import Graph
 from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.scopes import get_default_graph
+from graphlift.frontend.ops.state import assign_add
 from graphlift.frontend.variables.initializers import Zeros
 from graphlift.frontend.variables.scope import get_variable
 from graphlift.frontend.variables.variable import Variable, VariableAggregation
@@ -67,3 +68,11 @@ def get_or_create_global_step(graph: Graph | None = None) -> Any:
     """The graph's step, which is made if there is none."""
     step = get_global_step(graph)
     return create_global_step(graph) if step is None else step
+
+
+def increment_global_step(increment: int, graph: Graph | None = None) -> Any:
+    """The step after `increment` is added to it."""
+    step = get_global_step(graph)
+    if step is None:
+        raise ValueError("Global step tensor should be created by tf.train.get_or_create_global_step first.")
+    return assign_add(step, increment)

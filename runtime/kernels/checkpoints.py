@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 
+import numpy as np
+
 from graphlift.formats import errors, files
 from graphlift.formats.checkpoint import open_checkpoint
 from graphlift.formats.checkpoint.bundle import data_paths, index_path
@@ -16,6 +18,7 @@ from graphlift.frontend.graph.shapes import describe
 from graphlift.frontend.ops.checkpoints import Slice
 from graphlift.frontend.tensor_shape import TensorShape
 from graphlift.lowering.registry import Array, rule
+from graphlift.runtime.kernels.lookup import vocabulary_lines
 
 
 def check_fit(reader: CheckpointReader, name: str, box: Slice, dtype: DType, shape: TensorShape) -> None:
@@ -81,3 +84,46 @@ def merge(prefixes: Array, destination: Array, *, delete_old_dirs: bool) -> None
         folder = os.path.dirname(source)
         if delete_old_dirs and folder and not files.listdir(folder):
             files.rmtree(folder)
+
+
+def old_places(new_path: str, new_size: int, old_path: str, old_size: int) -> Array:
+    """For each word of a new vocabulary, its place in an old one, or -1."""
+    old = vocabulary_lines(old_path, old_size)
+    places = {word: place for place, word in enumerate(old)}
+    if len(places) < len(old):
+        raise errors.FailedPreconditionError(None, None, f"A word is listed twice in {old_path}")
+    return np.array([places.get(word, -1) for word in vocabulary_lines(new_path, new_size)], np.int64)
+
+
+@rule("GenerateVocabRemapping")
+def vocabulary_places(
+    new: Array, old: Array, *, new_vocab_offset: int, num_new_vocab: int, old_vocab_size: int
+) -> tuple[Array, Array]:
+    end = new_vocab_offset + num_new_vocab
+    places = old_places(os.fsdecode(new.item()), end, os.fsdecode(old.item()), old_vocab_size)[
+        new_vocab_offset:
+    ]
+    return places, np.sum(places >= 0)
+
+
+@rule("LoadAndRemapMatrix")
+def load_remapped(
+    prefix: Array, name: Array, rows: Array, columns: Array, fresh: Array, *, num_rows: int, num_cols: int
+) -> Array:
+    with open_checkpoint(prefix.item()) as reader:
+        old = reader.read(name.item().decode())
+    if old.ndim != 2 or old.dtype != fresh.dtype:
+        raise ValueError(
+            f"Expected a matrix of {fresh.dtype}, but found {old.dtype} of {describe(old.shape)}"
+        )
+    columns = columns if columns.size else np.arange(old.shape[1])
+    if (len(rows), len(columns)) != (num_rows, num_cols):
+        raise ValueError(f"{len(rows)} rows and {len(columns)} columns do not make [{num_rows},{num_cols}]")
+    is_old = (rows >= 0)[:, None] & (columns >= 0)
+    if fresh.size != is_old.size - is_old.sum():
+        raise ValueError(
+            f"{is_old.size - is_old.sum()} entries are missing, but {fresh.size} values are given"
+        )
+    matrix = old[np.ix_(rows, columns)]
+    matrix[~is_old] = fresh.ravel()
+    return matrix

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import itertools
+import math
 import threading
 from typing import Any
 
@@ -19,6 +20,8 @@ from graphlift.lowering.registry import Array, rule
 from graphlift.runtime.kernels.sharing import shared
 from graphlift.runtime.kernels.strings.text import to_number
 
+_MOST_LOAD = 0.8
+
 
 class Table:
     """A dictionary of Python values. A static table has none until it is initialized."""
@@ -27,14 +30,28 @@ class Table:
         self.is_static = op.type == "HashTableV2"
         self.key_dtype, self.value_dtype = op.attrs["key_dtype"], op.attrs["value_dtype"]
         self.value_shape = op.attrs.get("value_shape", ())
+        if len(self.value_shape) > 1:
+            raise ValueError(f"Default value must be a vector, got shape {list(self.value_shape)}")
         self.entries: Any = None if self.is_static else {}
         self.lock = threading.Lock()
 
+    def listed(self, keys: Array) -> tuple[list[Any], tuple[int, ...]]:
+        """Keys as the dictionary has them, and the shape in which they were laid out."""
+        return keys.ravel().tolist(), keys.shape
+
     def pairs(self, keys: Array, values: Array) -> Any:
-        if values.shape != keys.shape + self.value_shape:
-            wanted = list(keys.shape + self.value_shape)
-            raise ValueError(f"Expected shape {wanted} for value, got {list(values.shape)}")
-        return zip(keys.ravel().tolist(), values.reshape(keys.size, *self.value_shape).tolist())
+        found, shape = self.listed(keys)
+        if values.shape != shape + self.value_shape:
+            raise ValueError(
+                f"Expected shape {list(shape + self.value_shape)} for value, got {list(values.shape)}"
+            )
+        return zip(found, values.reshape(len(found), *self.value_shape).tolist())
+
+    def contents(self) -> tuple[Array, Array]:
+        values = np.array(list(self.entries.values()), self.value_dtype.numpy)
+        return np.array(list(self.entries), self.key_dtype.numpy), values.reshape(
+            len(values), *self.value_shape
+        )
 
     def load(self, keys: Array, values: Array) -> None:
         """Replace all entries, or fill a static table."""
@@ -52,6 +69,45 @@ class Table:
             self.entries = entries
 
 
+class DenseTable(Table):
+    """Its keys are tuples. It is exported and imported as TensorFlow's buckets, but in any order."""
+
+    def __init__(self, op: Operation, empty: Array, deleted: Array) -> None:
+        super().__init__(op)
+        self.key_shape, self.buckets = empty.shape, op.attrs["initial_num_buckets"]
+        self.empty, self.deleted = tuple(empty.ravel().tolist()), tuple(deleted.ravel().tolist())
+        if empty.shape != deleted.shape or empty.ndim > 1:
+            raise ValueError("Empty and deleted keys must have same shape, that of a scalar or a vector")
+        if self.empty == self.deleted:
+            raise ValueError("Empty and deleted keys cannot be equal")
+        if self.buckets < 4 or self.buckets.bit_count() != 1:
+            raise ValueError(f"Number of buckets must be at least 4 and a power of 2, got: {self.buckets}")
+
+    def listed(self, keys: Array) -> tuple[list[Any], tuple[int, ...]]:
+        outer = keys.shape[: max(0, keys.ndim - len(self.key_shape))]
+        if outer + self.key_shape != keys.shape:
+            raise ValueError(f"Expected key shape {list(outer + self.key_shape)} got {list(keys.shape)}")
+        found = list(map(tuple, keys.reshape(-1, len(self.empty)).tolist()))
+        for role, key in ("empty_key", self.empty), ("deleted_key", self.deleted):
+            if key in found:
+                raise ValueError(f"Using the {role} as a table key is not allowed")
+        return found, outer
+
+    def load(self, keys: Array, values: Array) -> None:
+        used = np.array([tuple(key) not in (self.empty, self.deleted) for key in keys.tolist()], bool)
+        super().load(keys[used].reshape(-1, *self.key_shape), values[used].reshape(-1, *self.value_shape))
+
+    def contents(self) -> tuple[Array, Array]:
+        keys, values = super().contents()
+        while len(keys) > _MOST_LOAD * self.buckets:
+            self.buckets *= 2
+        all_keys = np.tile(np.array(self.empty, keys.dtype), (self.buckets, 1))
+        blank = b"" if self.value_dtype is dtypes.string else 0
+        all_values = np.full((self.buckets, math.prod(self.value_shape)), blank, values.dtype)
+        all_keys.flat[: keys.size], all_values.flat[: values.size] = keys.ravel(), values.ravel()
+        return all_keys, all_values
+
+
 def _unready(problem: str) -> errors.OpError:
     return errors.FailedPreconditionError(None, None, problem)
 
@@ -59,6 +115,11 @@ def _unready(problem: str) -> errors.OpError:
 @rule("HashTableV2", "MutableHashTableV2", "MutableHashTableOfTensorsV2")
 def table(*, op: Operation, resources: dict[Any, Any]) -> Table:
     return shared(resources, op, lambda: Table(op))
+
+
+@rule("MutableDenseHashTableV2")
+def dense_table(empty: Array, deleted: Array, *, op: Operation, resources: dict[Any, Any]) -> Table:
+    return shared(resources, op, lambda: DenseTable(op, empty, deleted))
 
 
 @rule("LookupTableImportV2")
@@ -71,8 +132,9 @@ def find(table: Table, keys: Array, default: Array) -> Array:
     with table.lock:
         if table.entries is None:
             raise _unready("Table not initialized. Run tf.tables_initializer() first.")
-        found = list(map(table.entries.get, keys.ravel().tolist(), itertools.repeat(default.tolist())))
-    return np.array(found, default.dtype).reshape(keys.shape + default.shape)
+        listed, shape = table.listed(keys)
+        found = list(map(table.entries.get, listed, itertools.repeat(default.tolist())))
+    return np.array(found, default.dtype).reshape(shape + default.shape)
 
 
 @rule("LookupTableSizeV2")
@@ -89,7 +151,7 @@ def insert(table: Table, keys: Array, values: Array) -> None:
 @rule("LookupTableRemoveV2")
 def remove(table: Table, keys: Array) -> None:
     with table.lock:
-        for key in keys.ravel().tolist():
+        for key in table.listed(keys)[0]:
             table.entries.pop(key, None)
 
 
@@ -98,8 +160,8 @@ def export(table: Table, *, Tkeys: DType, Tvalues: DType) -> tuple[Array, Array]
     with table.lock:
         if table.entries is None:
             raise errors.AbortedError(None, None, "HashTable is not initialized.")
-        keys, values = list(table.entries), list(table.entries.values())
-    return np.array(keys, Tkeys.numpy), np.array(values, Tvalues.numpy).reshape(len(keys), *table.value_shape)
+        keys, values = table.contents()
+    return keys.astype(Tkeys.numpy), values.astype(Tvalues.numpy)
 
 
 def vocabulary_lines(path: str, limit: int) -> list[bytes]:

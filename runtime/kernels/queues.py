@@ -74,7 +74,7 @@ class Queue:
             if len(found) != len(shape) or any(size not in (None, own) for size, own in zip(shape, found)):
                 raise ValueError(
                     f"Shape mismatch in tuple component {index}. "
-                    f"Expected {describe(shape)}, got {describe(found)}"
+                    f"Expected {describe(array.shape[:skip] + shape)}, got {describe(array.shape)}"
                 )
 
     def put(self, elements: Iterable[Element]) -> None:
@@ -229,6 +229,13 @@ _KINDS = {
 @rule(*_KINDS)
 def queue(*, op: Operation, resources: dict[Any, Any]) -> Queue:
     return shared(resources, op, lambda: _KINDS[op.type](op))
+
+
+@rule("QueueSelect")
+def select(index: Array, queues: list[Queue]) -> Queue:
+    if not 0 <= index < len(queues):
+        raise ValueError(f"Index {index} is not in [0, {len(queues)})")
+    return queues[int(index)]
 
 
 @rule("QueueEnqueueV2")

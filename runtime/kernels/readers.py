@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import re
 import zlib
 from collections.abc import Callable, Generator
 from typing import Any
@@ -80,7 +81,7 @@ class Reader:
     def __init__(self, op: Operation) -> None:
         self._open = functools.partial(_SOURCES[op.type], attrs=op.attrs)
         self._one_record_each = _SOURCES[op.type] in (_identity, _whole_file)
-        self._turns = Turns()
+        self._turns, self.title = Turns(), f"{op.type.removesuffix('V2')} '{op.name}'"
         self._current: Keyed | None = None
         self.produced = self.completed = 0
 
@@ -103,6 +104,11 @@ class Reader:
                     self.completed += 1
             self.produced += len(found)
         return found
+
+    def check_serializable(self) -> None:
+        """Only a reader that is never in the middle of a file has a state that its counts describe."""
+        if not self._one_record_each:
+            raise NotImplementedError(f"The state of {self.title} cannot be serialized")
 
     def reset(self) -> None:
         with self._turns:
@@ -142,3 +148,17 @@ def work_units_completed(reader: Reader) -> int:
 @rule("ReaderResetV2")
 def reset(reader: Reader) -> None:
     reader.reset()
+
+
+@rule("ReaderSerializeStateV2")
+def serialize(reader: Reader) -> bytes:
+    reader.check_serializable()
+    return b"<%d files>" % reader.completed
+
+
+@rule("ReaderRestoreStateV2")
+def restore(reader: Reader, state: Array) -> None:
+    reader.check_serializable()
+    if not (match := re.fullmatch(rb"<(\d+) files>", state.item())):
+        raise ValueError(f"Could not parse state for {reader.title}: {state.item()!r}")
+    reader.produced = reader.completed = int(match[1])

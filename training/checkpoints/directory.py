@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -140,6 +141,12 @@ def get_checkpoint_mtimes(checkpoint_prefixes: Sequence[Path]) -> list[float]:
     return [files.stat(found[0]).mtime_nsec / 1e9 for found in map(_main_files, checkpoint_prefixes) if found]
 
 
+def meta_graph_filename(checkpoint_filename: Path, meta_graph_suffix: str = "meta") -> str:
+    """The meta graph's file, for a checkpoint's prefix or one of its shards."""
+    prefix = re.sub(r"-[\d?]+-of-\d+$", "", as_path(checkpoint_filename))
+    return f"{prefix}.{meta_graph_suffix}"
+
+
 def remove_checkpoint(
     checkpoint_prefix: Path, checkpoint_format_version: int = V2, meta_graph_suffix: str = "meta"
 ) -> None:
@@ -151,7 +158,7 @@ def remove_checkpoint(
         paths = (
             [index_path(prefix), *data_paths(prefix)] if files.isdir(os.path.dirname(prefix) or ".") else []
         )
-    for path in filter(files.exists, [*paths, f"{prefix}.{meta_graph_suffix}"]):
+    for path in filter(files.exists, [*paths, meta_graph_filename(prefix, meta_graph_suffix)]):
         files.remove(path)
 
 

@@ -7,19 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphlift.formats import errors
 from graphlift.formats.file_systems import Path, as_path
 from graphlift.frontend import logs
-from graphlift.frontend.ops.array.gathering import gather
-from graphlift.frontend.ops.array.joining import concat
-from graphlift.frontend.ops.array.shaping import reshape
-from graphlift.frontend.ops.checkpoints import RestoreV2
 from graphlift.frontend.variables.collections import global_variables, trainable_variables
-from graphlift.frontend.variables.initializers import Zeros
 from graphlift.frontend.variables.partitioned import PartitionedVariable
 from graphlift.frontend.variables.variable import Variable
-from graphlift.runtime.kernels.lookup import vocabulary_lines
+from graphlift.runtime.kernels.checkpoints import old_places
 from graphlift.training.checkpoints import loading
+from graphlift.training.checkpoints.remapping import remapped
 from graphlift.training.checkpoints.saver_ops import op_list_to_dict
 
 
@@ -57,24 +52,15 @@ def _chosen(selection: Any) -> dict[str, Any]:
     return op_list_to_dict(list(dict.fromkeys(found)))
 
 
-def _old_positions(info: VocabInfo) -> np.ndarray:
-    """For each word and bucket of the new vocabulary, its place in the old one, or -1."""
-    old = vocabulary_lines(as_path(info.old_vocab), info.old_vocab_size)
-    places = {word: place for place, word in enumerate(old)}
-    if len(places) < len(old):
-        raise errors.FailedPreconditionError(
-            None, None, f"A word is listed twice in {as_path(info.old_vocab)}"
-        )
-    new = vocabulary_lines(as_path(info.new_vocab), info.new_vocab_size)
-    return np.array([places.get(word, -1) for word in new] + [-1] * info.num_oov_buckets, np.int64)
-
-
 def _start_remapped(prefix: str, key: str, parts: list[Variable], info: VocabInfo) -> None:
     if info.axis not in (0, 1):
         raise ValueError(
             f"The only supported values for the axis argument are 0 and 1. Provided: {info.axis}"
         )
-    axis, positions = info.axis, _old_positions(info)
+    words = old_places(
+        as_path(info.new_vocab), info.new_vocab_size, as_path(info.old_vocab), info.old_vocab_size
+    )
+    axis, positions = info.axis, np.append(words, np.full(info.num_oov_buckets, -1))
     stored = loading.NewCheckpointReader(prefix).get_variable_to_shape_map().get(key)
     if stored is None:
         raise ValueError(f"Tensor {key} is not found in {prefix} checkpoint")
@@ -88,17 +74,31 @@ def _start_remapped(prefix: str, key: str, parts: list[Variable], info: VocabInf
                 f"The vocabularies do not fit {part.name} of shape {full} and {key} of shape {stored}: the "
                 f"new one has {len(positions)} entries, and uses {positions.max(initial=-1) + 1} of the old."
             )
-        wanted = positions[offset[axis] : offset[axis] + shape[axis]].copy()
-        missing = int((wanted < 0).sum())
-        wanted[wanted < 0] = stored[axis] + np.arange(missing)
+        places = [np.arange(size) + start for size, start in zip(shape, offset)]
+        rows, columns = (positions[x] if index == axis else x for index, x in enumerate(places))
         with loading.building_initializer(part):
-            [old] = RestoreV2(prefix, [key], [""], dtypes=[part.dtype])
-            old.set_shape(stored)
-            width = stored[1 - axis]
-            fresh = (info.backup_initializer or Zeros())([missing * width, 1], dtype=part.dtype.base_dtype)
-            both = concat([old, reshape(fresh, [width, missing] if axis else [missing, width])], axis)
-            across = np.arange(shape[1 - axis]) + offset[1 - axis]
-            loading.set_initial_value(part, gather(gather(both, wanted, axis=axis), across, axis=1 - axis))
+            value = remapped(prefix, key, rows, columns, info.backup_initializer, part.dtype.base_dtype)
+            loading.set_initial_value(part, value)
+
+
+def warm_start_variable(
+    var: Any,
+    current_vocab_path: Path,
+    current_vocab_size: int,
+    prev_ckpt: Path,
+    prev_vocab_path: Path,
+    previous_vocab_size: int = -1,
+    current_oov_buckets: int = 0,
+    prev_tensor_name: str | None = None,
+    initializer: Any = None,
+    axis: int = 0,
+) -> None:
+    """`warm_start` of one variable, or of the parts of one, across vocabularies."""
+    sizes = current_vocab_size, current_oov_buckets
+    info = VocabInfo(current_vocab_path, *sizes, prev_vocab_path, previous_vocab_size, initializer, axis)
+    [(name, entry)] = op_list_to_dict(var if isinstance(var, list) else [var]).items()
+    parts = entry if isinstance(entry, list) else [entry]
+    _start_remapped(loading.checkpoint_prefix(prev_ckpt), prev_tensor_name or name, parts, info)
 
 
 def warm_start(

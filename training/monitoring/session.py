@@ -30,6 +30,12 @@ from graphlift.training.monitoring.scaffold import Scaffold
 from graphlift.training.queue_runner import start_queue_runners
 
 USE_DEFAULT: Any = object()
+_MERGED_OPTIONS = (
+    "trace_level",
+    "timeout_in_ms",
+    "output_partition_graphs",
+    "report_tensor_allocations_upon_oom",
+)
 _RECOVERABLE = (errors.AbortedError, errors.UnavailableError)
 
 
@@ -51,26 +57,26 @@ class _Wrapper:
         return getattr(vars(self).get("_sess"), name)
 
 
-class _Hooked:
-    """One raw session, with its hooks and its threads."""
+class HookedSession:
+    """A session whose runs call the hooks."""
 
-    def __init__(self, creator: SessionCreator, hooks: Sequence[SessionRunHook], grace_secs: float) -> None:
-        self._hooks, self._grace_secs = hooks, grace_secs
+    def __init__(self, sess: Any, hooks: Sequence[SessionRunHook]) -> None:
+        self._sess, self._hooks = sess, hooks
         self._steps: dict[Any, Step] = {}
         self._stop_requested = False
-        self._sess = self.tf_sess = creator.create_session()
-        self.coord = Coordinator(clean_stop_exception_types=[])
-        try:
-            start_queue_runners(self._sess, self.coord)
-            for hook in hooks:
-                hook.after_create_session(self._sess, self.coord)
-        except BaseException:
-            self.close(quietly=True)
-            raise
+
+    @property
+    def graph(self) -> Any:
+        return self._sess.graph
 
     def should_stop(self) -> bool:
-        self.coord.raise_requested_exception()
-        return self._stop_requested or self.coord.should_stop()
+        return self._stop_requested
+
+    def close(self) -> None:
+        self._sess.close()
+
+    def _explain_failure(self) -> None:
+        """Raise any error that says more than that of a run."""
 
     def run(self, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None) -> Any:
         if self._stop_requested:
@@ -86,7 +92,7 @@ class _Hooked:
                 requested[index] = request.fetches
             feeds = _joined_feeds(feeds, request.feed_dict, "Same tensor is fed by two hooks.")
             if request.options:
-                for field in ("trace_level", "timeout_in_ms"):
+                for field in _MERGED_OPTIONS:
                     setattr(options, field, max(getattr(options, field), getattr(request.options, field)))
         feeds = _joined_feeds(feed_dict, feeds, "Same tensor is fed by a SessionRunHook and user.")
         try:
@@ -102,8 +108,7 @@ class _Hooked:
                 run_metadata=run_metadata,
             )
         except Exception:
-            # A thread that fails closes its queue, and its error says more than the end of input does.
-            self.coord.raise_requested_exception()
+            self._explain_failure()
             raise
         by_hook = dict(zip(requested, values))
         for index, hook in enumerate(self._hooks):
@@ -118,6 +123,30 @@ class _Hooked:
                 self._steps.clear()
             step = self._steps[key] = Step(self._sess.graph, fetches, feed_keys)
         return step
+
+
+class _Hooked(HookedSession):
+    """One raw session, with its hooks and its threads."""
+
+    def __init__(self, creator: SessionCreator, hooks: Sequence[SessionRunHook], grace_secs: float) -> None:
+        super().__init__(creator.create_session(), hooks)
+        self.tf_sess, self._grace_secs = self._sess, grace_secs
+        self.coord = Coordinator(clean_stop_exception_types=[])
+        try:
+            start_queue_runners(self._sess, self.coord)
+            for hook in hooks:
+                hook.after_create_session(self._sess, self.coord)
+        except BaseException:
+            self.close(quietly=True)
+            raise
+
+    def should_stop(self) -> bool:
+        self.coord.raise_requested_exception()
+        return self._stop_requested or self.coord.should_stop()
+
+    def _explain_failure(self) -> None:
+        # A thread that fails closes its queue, and its error says more than the end of input does.
+        self.coord.raise_requested_exception()
 
     def close(self, quietly: bool = False) -> None:
         """Stop the threads and close the session. Raises a thread's error, unless `quietly`."""
@@ -210,6 +239,9 @@ class MonitoredSession:
     def should_stop(self) -> bool:
         """Whether a hook or a thread has asked to stop, or the session is closed."""
         return self._coordinated_creator is None or self._attempt(_Hooked.should_stop)
+
+    def _is_closed(self) -> bool:
+        return self._coordinated_creator is None
 
     def close(self) -> None:
         """Call the hooks' `end`, stop the threads, and close the session."""

@@ -101,6 +101,7 @@ class Supervisor:
         self.should_stop = self.ShouldStop = self.coord.should_stop
         self.stop_on_exception = self.StopOnException = self.coord.stop_on_exception
         self.wait_for_stop = self.WaitForStop = self.coord.wait_for_stop
+        self._graph_is_recorded = False
         self._graph.finalize()
 
     def prepare_or_wait_for_session(
@@ -127,8 +128,10 @@ class Supervisor:
                 init_feed_dict=self.init_feed_dict,
                 init_fn=self._init_fn,
             )
-            if self._logdir or self.summary_writer:
-                record_graph(self._graph, self.saver, self._logdir, self.summary_writer)
+            writer = None if self._graph_is_recorded else self.summary_writer
+            if self._logdir or writer:
+                record_graph(self._graph, self.saver, self._logdir, writer)
+            self._graph_is_recorded = True
         else:
             session = self.session_manager.wait_for_session(master, config, max_wait_secs)
         if start_standard_services:
@@ -214,6 +217,7 @@ class Supervisor:
             if close_summary_writer and self.summary_writer:
                 self._log_event(None, status=SessionLog.STOP)
                 self.summary_writer.close()
+                self._graph_is_recorded = False
 
     def summary_computed(self, sess: Any, summary: Any, global_step: Any = None) -> None:
         """Write a summary that the program has computed itself."""

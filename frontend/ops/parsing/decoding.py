@@ -41,6 +41,20 @@ DecodeRaw = _define(
     shape=lambda x: shapes.join(x.shape, (None,)),
     types={"out_type": tuple(map(dtypes.as_dtype, _RAW_TYPES.split()))},
 )
+
+
+def _padded_shape(strings: Operand, fixed_length: Operand, *, out_type: dtypes.DType) -> Shape:
+    length = fixed_length.scalar("fixed_length")
+    return shapes.join(strings.shape, (None if length is None or length < 0 else length // out_type.size,))
+
+
+DecodePaddedRaw = _define(
+    "DecodePaddedRaw(input_bytes: string, fixed_length: int32, *, out_type: dtype, "
+    "little_endian: bool = True) -> out_type",
+    shape=_padded_shape,
+    types=DecodeRaw.definition.types,
+)
+DecodeJSONExample = _define("DecodeJSONExample(json_examples: string) -> string", shape=shapes.same_shape)
 DecodeCompressed = _define(
     "DecodeCompressed(bytes: string, *, compression_type: {'', 'ZLIB', 'GZIP'} = '') -> string",
     shape=shapes.same_shape,
@@ -89,6 +103,26 @@ def decode_raw(
         raise ValueError("decode_raw() missing 1 positional argument: 'out_type'")
     source = renamed("input_bytes", input_bytes, "bytes", bytes)
     return DecodeRaw(source, out_type=out_type, little_endian=little_endian, name=name)
+
+
+def decode_raw_v2(
+    input_bytes: TensorLike,
+    out_type: Any,
+    little_endian: bool = True,
+    fixed_length: TensorLike = None,
+    name: str | None = None,
+) -> Tensor:
+    """`decode_raw`, of strings that are first cut, or padded with zeros, to any `fixed_length`."""
+    if fixed_length is None:
+        return decode_raw(input_bytes, out_type, little_endian, name)
+    return DecodePaddedRaw(
+        input_bytes, fixed_length, out_type=out_type, little_endian=little_endian, name=name
+    )
+
+
+def decode_json_example(json_examples: TensorLike, name: str | None = None) -> Tensor:
+    """Each Example in JSON as a serialized one."""
+    return DecodeJSONExample(json_examples, name=name)
 
 
 def decode_compressed(bytes: TensorLike, compression_type: str = "", name: str | None = None) -> Tensor:

@@ -46,6 +46,13 @@ def _stacked(stack: Callable[[Any, int], Any], parts: Iterable[Any]) -> Any:
         return error
 
 
+def _stack_mapped(parts: Any, index: int) -> Any:
+    try:
+        return (columns.as_batch if isinstance(parts, columns.Column) else components.stack)(parts, index)
+    except ValueError as error:
+        raise ValueError(f"{error} The number of elements does not match.") from None
+
+
 def _mapped_batches(source: Recipe, run: Pass, size: int, drop_remainder: bool) -> Stream:
     """TensorFlow fuses a map with the batch after it, so a failed call loses its whole batch."""
     assert source.mapped is not None
@@ -54,7 +61,7 @@ def _mapped_batches(source: Recipe, run: Pass, size: int, drop_remainder: bool) 
     for group in _groups(inner.bare(run), size, False):
         if isinstance(group, list) and (found := function.many(group)):
             if len(group) == size or not drop_remainder:
-                yield _stacked(columns.as_batch, found)
+                yield _stacked(_stack_mapped, found)
             continue
         results = [group] if isinstance(group, OpError) else list(map(function.one, group))
         failed = next((i for i, result in enumerate(results) if isinstance(result, OpError)), None)
@@ -63,7 +70,7 @@ def _mapped_batches(source: Recipe, run: Pass, size: int, drop_remainder: bool) 
             continue
         results = results[:failed]
         if len(results) == size or (results and not drop_remainder):
-            yield _stacked(components.stack, zip(*results))
+            yield _stacked(_stack_mapped, zip(*results))
         if failed is not None:
             return
 
@@ -113,7 +120,7 @@ def dense_to_sparse_batch(source: Recipe, batch_size: Array, row_shape: Array) -
     def as_sparse(part: Array) -> SparseTensorValue:
         if part.ndim != len(limits):
             raise ValueError(
-                f"Input element had shape {part.shape}, of another rank than the row shape {limits}"
+                f"Input element had shape {part.shape} that is incompatible with the row shape {limits}"
             )
         shape = np.where(limits < 0, part.shape, limits)
         if np.any(shape < part.shape):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from graphlift.formats import errors
 from graphlift.frontend.graph.composites import SparseTensorValue
 from graphlift.frontend.graph.shapes import describe
 from graphlift.lowering.registry import Array, rule
+from graphlift.lowering.values import Rows, kept
 
 _SHAPE = operator.attrgetter("shape")
 
@@ -25,6 +26,24 @@ def box_sparse(indices: Array, values: Array, dense_shape: Array) -> SparseTenso
 @rule("UnboxSparse")
 def unbox_sparse(boxed: SparseTensorValue, *, dtype: Any, shape: Any) -> SparseTensorValue:
     return boxed
+
+
+def _own(part: Any) -> Any:
+    """The versions of a TensorArray share their rows, but an element may be read many times."""
+    return Rows(part.size, dict(part.entries), part.base) if isinstance(part, Rows) else kept(part)
+
+
+@rule("Box", "Unbox")
+def box(parts: Sequence[Any]) -> list[Any]:
+    return list(map(_own, parts))
+
+
+def byte_count(parts: Iterable[Any]) -> int:
+    """The size of the numbers and the strings in some components."""
+    arrays = (x for part in parts for x in (part if isinstance(part, SparseTensorValue) else [part]))
+    return sum(
+        sum(map(len, x.flat)) if x.dtype == object else x.nbytes for x in arrays if isinstance(x, np.ndarray)
+    )
 
 
 def stack_sparse(parts: Sequence[SparseTensorValue]) -> SparseTensorValue:

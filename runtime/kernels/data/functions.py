@@ -163,7 +163,7 @@ def group_by_window(
                     yield (
                         size
                         if isinstance(size, OpError)
-                        else invalid("Window size must be greater than zero")
+                        else invalid(f"Window size must be greater than zero, but got {size[0]}.")
                     )
                     continue
                 sizes[key] = int(size[0])

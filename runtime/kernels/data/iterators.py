@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import threading
 import uuid
@@ -13,10 +14,11 @@ import numpy as np
 from graphlift.formats import errors
 from graphlift.formats.errors import OpError
 from graphlift.frontend.dtypes import DType
-from graphlift.frontend.graph.nodes import Operation
+from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.tensor_shape import TensorShape
 from graphlift.lowering.registry import Array, rule
 from graphlift.lowering.values import Values
+from graphlift.runtime.kernels.data import lineage
 from graphlift.runtime.kernels.data.recipes import Body, Element, Pass, Recipe
 from graphlift.runtime.plan import Plan
 
@@ -28,11 +30,20 @@ def _fresh(error: OpError) -> OpError:
     return copy
 
 
+def _uninitialized(action: str) -> OpError:
+    problem = f"{action} failed because the iterator has not been initialized. Run its initializer first."
+    return errors.FailedPreconditionError(None, None, problem)
+
+
 class Position:
     """A stream that several threads may take from."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        self.run = Pass()
+    def __init__(self, recipe: Recipe, dataset: Tensor | None = None, entropy: int | None = None) -> None:
+        self.recipe, self.dataset, self.run = recipe, dataset, Pass(entropy)
+        self.taken = 0
+        """How many elements and errors it has given."""
+        self.dealt: dict[int, collections.deque[Element]] = collections.defaultdict(collections.deque)
+        """For each shard, the elements that were passed on the way to another's."""
         self._stream = recipe.open(self.run)
         self._lock = threading.Lock()
         self._broken: OpError | None = None
@@ -51,6 +62,7 @@ class Position:
                     _fresh(error) if isinstance(error, OpError) else errors.AbortedError(None, None, problem)
                 )
                 raise
+            self.taken += item is not None and not isinstance(item, errors.DeadlineExceededError)
         if isinstance(item, OpError):
             raise _fresh(item)
         return item
@@ -80,11 +92,7 @@ class IteratorState:
             except errors.CancelledError:
                 if self.position in (position, None):
                     raise
-        raise errors.FailedPreconditionError(
-            None,
-            None,
-            "GetNext() failed because the iterator has not been initialized. Run its initializer first.",
-        )
+        raise _uninitialized("GetNext()")
 
     def expect(self, types: Sequence[DType], shapes: Sequence[Any]) -> IteratorState:
         if self.types != types:
@@ -126,14 +134,50 @@ def one_shot_iterator(
     with state.lock:
         if state.position is None:
             (recipe,) = Plan(context.plan.state, op.inputs, [], ()).run(Values())
-            state.move_to(Position(recipe))
+            state.move_to(Position(recipe, op.inputs[0]))
     return state
 
 
 @rule("MakeIterator")
-def make_iterator(dataset: Recipe, state: IteratorState) -> None:
+def make_iterator(dataset: Recipe, state: IteratorState, *, op: Operation) -> None:
     with state.lock:
-        state.move_to(Position(dataset))
+        state.move_to(Position(dataset, op.inputs[0]))
+
+
+def _repeatable(state: IteratorState, action: str) -> Position:
+    if (position := state.position) is None or position.dataset is None:
+        raise _uninitialized(action)
+    if found := lineage.stateful_ops(position.dataset):
+        problem = (
+            f"{action} failed: the dataset depends on '{found[0].name}' ({found[0].type}), which has state"
+        )
+        raise errors.FailedPreconditionError(None, None, problem)
+    return position
+
+
+@rule("IteratorPosition")
+def tell(state: IteratorState) -> list[int]:
+    position = _repeatable(state, "Saving")
+    return [position.run.entropy, position.taken]
+
+
+@rule("IteratorSeek")
+def seek(state: IteratorState, saved: Array) -> None:
+    old, (entropy, taken) = _repeatable(state, "Restoring"), saved.tolist()
+    position = Position(old.recipe, old.dataset, entropy)
+    while position.taken < taken:
+        before = position.taken
+        try:
+            position.advance()
+        except OpError:
+            if position.taken == before:
+                position.run.stop()
+                raise
+        if position.taken == before:
+            problem = f"The saved iterator had given {taken} elements, but its dataset now has {before}"
+            raise errors.FailedPreconditionError(None, None, problem)
+    with state.lock:
+        state.move_to(position)
 
 
 @rule("IteratorToStringHandle")
@@ -156,6 +200,17 @@ def get_next(state: IteratorState) -> Element:
     if (element := state.advance()) is None:
         raise errors.OutOfRangeError(None, None, "End of sequence")
     return element
+
+
+@rule("IteratorGetNextOfShard")
+def get_next_of_shard(state: IteratorState, *, shard: int, count: int) -> Element:
+    with state.lock:
+        if (position := state.position) is None:
+            raise _uninitialized("GetNext()")
+        while not position.dealt[shard]:
+            turn = position.taken % count
+            position.dealt[turn].append(get_next(state))
+        return position.dealt[shard].popleft()
 
 
 @rule("IteratorGetNextAsOptional")

@@ -16,7 +16,15 @@ _REPEATABLE = {
     "CSVDataset",
     "RandomDataset",
 }
-_COARSE = {"PrefetchDataset", "BatchDataset", "PaddedBatchDataset"}
+_TABLE_READS = {"LookupTableFindV2", "LookupTableSizeV2", "HashTableV2"}
+_PACED = {
+    "PrefetchDataset",
+    "BatchDataset",
+    "PaddedBatchDataset",
+    "LatencyStatsDataset",
+    "BytesProducedStatsDataset",
+}
+"""Stages whose elements are large already, or that show when an element was taken."""
 _ENDLESS = {"RangeDataset", "RandomDataset", "ScanDataset"}
 _READS_AHEAD: weakref.WeakKeyDictionary[Operation, tuple[bool, bool]] = weakref.WeakKeyDictionary()
 
@@ -48,14 +56,15 @@ def has_state(op: Operation) -> bool:
 
 def stateful_ops(dataset: Tensor) -> list[Operation]:
     """What keeps the elements of a dataset from being a function of its files and seeds."""
-    return sorted(filter(has_state, _upstream(dataset)), key=lambda op: op.name)
+    found = (op for op in _upstream(dataset) if has_state(op) and op.type not in _TABLE_READS)
+    return sorted(found, key=lambda op: op.name)
 
 
 def _is_barrier(op: Operation) -> bool:
     if op.type == "CacheDataset":
         return constant_value(op.inputs[1]) != b""
     is_unknown = op.type == "Parameter" and op.outputs[0].dtype is dtypes.variant and op.region is not None
-    return is_unknown or has_state(op) or op.type in _COARSE
+    return is_unknown or has_state(op) or op.type in _PACED
 
 
 def may_read_ahead(stage: Operation, length_is_known: bool) -> bool:

@@ -19,7 +19,7 @@ from graphlift.lowering.registry import Array, rule
 from graphlift.lowering.values import kept
 from graphlift.runtime.kernels.data.iterators import each_element
 from graphlift.runtime.kernels.data.recipes import Pass, Recipe, Stream, invalid, positive
-from graphlift.runtime.kernels.parsing.decoding import csv_column
+from graphlift.runtime.kernels.parsing.decoding import csv_column, field_type
 from graphlift.runtime.kernels.strings.text import read_number
 
 _CHUNK = 1 << 16
@@ -87,8 +87,9 @@ def fixed_length_records(
             body = files.stat(path).length - header - footer
             if body < 0 or body % length:
                 raise invalid(
-                    f"Excluding the header ({header} bytes) and footer ({footer} bytes), {path} has "
-                    f"body length {body} bytes, which is not a multiple of the record length ({length})."
+                    f"Excluding the header ({header} bytes) and footer ({footer} bytes), "
+                    f'input file "{path}" has body length {body} bytes, '
+                    f"which is not an exact multiple of the record length ({length} bytes)."
                 )
         held, start = bytearray(), header
         while chunk := stream.read(_CHUNK):
@@ -130,7 +131,9 @@ def _field_reader(index: int, dtype: DType, default: Array, na_value: bytes) -> 
         try:
             return np.array(read_number(field, dtype), dtype.numpy)
         except ValueError:
-            raise ValueError(f"Field {index} in record is not a valid {dtype.name}: {field!r}") from None
+            raise ValueError(
+                f"Field {index} in record is not a valid {field_type(dtype)}: {field!r}"
+            ) from None
 
     return read
 
@@ -164,7 +167,8 @@ def csv_rows(
         if select_cols:
             fields = [fields[index] for index in select_cols if index < len(fields)]
         if len(fields) != len(readers):
-            raise ValueError(f"Expect {len(readers)} fields but have {len(fields)} in record")
+            found = "more" if len(fields) > len(readers) else len(fields)
+            raise ValueError(f"Expect {len(readers)} fields but have {found} in record")
         return fields
 
     def convert(number: int, fields: Any, path: str) -> Any:

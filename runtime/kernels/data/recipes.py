@@ -42,6 +42,8 @@ class Pass:
         self.memory: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
         """What a stage keeps from one of its streams to the next."""
         self._draws: collections.Counter[str] = collections.Counter()
+        self.record: Callable[[bytes, float], None] | None = None
+        """Takes the statistics, if they are wanted."""
         self.stopped = False
         self.changed = threading.Condition(threading.RLock())
         """Guards the buffers between this pass's threads."""

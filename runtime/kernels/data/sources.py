@@ -16,6 +16,7 @@ from graphlift.frontend.dtypes import DType
 from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.arrays import to_bytes
 from graphlift.frontend.graph.nodes import Operation
+from graphlift.frontend.tensor_shape import TensorShape
 from graphlift.lowering.registry import Array, rule
 from graphlift.lowering.values import kept
 from graphlift.runtime.kernels.data import components
@@ -64,8 +65,14 @@ def _as_element(item: Any, structure: Any, types: Sequence[DType], wanted: Seque
     parts = nest.flatten_up_to(structure, item)
     arrays = [to_bytes(x) if t is dtypes.string else np.array(x, t.numpy) for x, t in zip(parts, types)]
     for array, shape in zip(arrays, wanted):
-        if shape is not None and array.shape != shape:
-            shapes.merge(array.shape, shape)
+        if (
+            shape is not None
+            and array.shape != shape
+            and not TensorShape(shape).is_compatible_with(array.shape)
+        ):
+            raise ValueError(
+                f"It has shape {array.shape} where an element of shape {TensorShape(shape)} was expected"
+            )
     return arrays
 
 
@@ -112,8 +119,8 @@ def generated(
                 yield _as_element(item, structure, output_types, output_shapes)
             except (TypeError, ValueError, OverflowError) as error:
                 yield invalid(
-                    f"`generator` yielded an element that does not fit the types {structure} "
-                    f"and the shapes {list(output_shapes)}: {error}"
+                    "`generator` yielded an element that does not fit. "
+                    f"The expected structure was {structure!r}. {error}"
                 )
 
     return Recipe(items)

@@ -8,11 +8,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from google.protobuf import json_format
 from google.protobuf.message import DecodeError
 from tensorboard.compat.proto.tensor_pb2 import TensorProto
 
 from graphlift.formats import errors, tensor_proto
 from graphlift.formats.compression import WINDOW_BITS
+from graphlift.formats.protos import Example
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import DType
 from graphlift.lowering.registry import Array, rule
@@ -58,6 +60,11 @@ def _numbers(fields: Sequence[bytes], dtype: DType) -> Array:
         return np.array(list(map(kind, fields)), dtype.numpy)
 
 
+def field_type(dtype: DType) -> str:
+    """A dtype as errors about CSV fields name it."""
+    return tensor_proto.dtype_name(int(dtype)).removeprefix("DT_").lower()
+
+
 def csv_column(fields: Sequence[bytes], index: int, dtype: DType, default: Array, na_value: bytes) -> Array:
     """The values of field `index` of some records."""
     column = np.empty(len(fields), dtype.numpy)
@@ -78,7 +85,7 @@ def csv_column(fields: Sequence[bytes], index: int, dtype: DType, default: Array
             except ValueError:
                 text = fields[row].decode(errors="replace")
                 raise ValueError(
-                    f"Field {index} in record {row} is not a valid {dtype.name}: {text}"
+                    f"Field {index} in record {row} is not a valid {field_type(dtype)}: {text}"
                 ) from None
         raise
     return column
@@ -133,6 +140,27 @@ def decode_raw(strings: Array, *, out_type: DType, little_endian: bool) -> Array
     items = items if little_endian else items[:, ::-1].copy()
     numbers = items != 0 if stored.kind == "b" else items.view(stored)
     return numbers.reshape(*strings.shape, length // stored.itemsize)
+
+
+@rule("DecodePaddedRaw")
+def decode_padded_raw(strings: Array, length: Array, *, out_type: DType, little_endian: bool) -> Array:
+    size, width = int(length), np.dtype(out_type.numpy).itemsize
+    if size <= 0 or size % width:
+        raise ValueError(
+            f"fixed_length ({size}) must be a positive multiple of the size of out_type ({width})"
+        )
+    fitted = np.array([string[:size].ljust(size, b"\0") for string in strings.flat], object)
+    numbers = decode_raw(fitted, out_type=out_type, little_endian=little_endian)
+    return numbers.reshape(*strings.shape, size // width)
+
+
+@rule("DecodeJSONExample")
+def decode_json_example(texts: Array) -> Array:
+    try:
+        messages = [json_format.Parse(text, Example()) for text in texts.flat]
+    except json_format.ParseError as error:
+        raise ValueError(f"Error while parsing JSON: {error}") from None
+    return np.array([message.SerializeToString() for message in messages], object).reshape(texts.shape)
 
 
 @rule("DecodeCompressed")

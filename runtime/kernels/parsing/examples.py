@@ -24,6 +24,17 @@ _numbers: Callable[[Any], Array] = (
 )
 
 
+class _BadFeature(ValueError):
+    """Its message can be given the place of the record, or of the step in a list."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(f"Key: {key}. Can't parse serialized Example: {problem}")
+        self.key, self.problem = key, problem
+
+    def at(self, index: int, role: str = "Key") -> str:
+        return f"{role}: {self.key}, Index: {index}. {self.problem}"
+
+
 def _message(kind: Any, record: bytes) -> Any:
     try:
         return kind.FromString(record)
@@ -45,8 +56,8 @@ def _vector(feature: Any, key: str, dtype: DType) -> Array | None:
     kind = feature.WhichOneof("kind")
     if kind not in (field, None):
         found = kind.removesuffix("_list").replace("bytes", "string")
-        raise ValueError(
-            f"Key: {key}. Data types don't match. Data type: {found} but expected type: {_type_name(dtype)}"
+        raise _BadFeature(
+            key, f"Data types don't match. Expected type: {_type_name(dtype)}, Actual type: {found}"
         )
     return np.empty(0, dtype.numpy) if kind else None
 
@@ -63,14 +74,15 @@ def _shaped(values: Array, key: str, dtype: DType, shape: Any) -> Array:
         stride = math.prod(shape[1:])
         if stride and len(values) % stride == 0:
             return values.reshape(len(values) // stride, *shape[1:])
-        problem = f"is not a multiple of stride length {stride}"
+        problem = f"is not a multiple of stride length. The stride is {stride}"
     elif len(values) == math.prod(shape):
         return values.reshape(shape)
     else:
         problem = "!= expected"
-    raise ValueError(
-        f"Key: {key}. Can't parse serialized Example: Number of {_type_name(dtype)} values {problem}. "
-        f"Values size: {len(values)} but output shape: {list(shape)}"
+    raise _BadFeature(
+        key,
+        f"Number of {_FIELDS[dtype.name].removesuffix('_list')} values {problem}. "
+        f"Values size: {len(values)} but output shape: {list(shape)}",
     )
 
 
@@ -96,8 +108,18 @@ def _stacked(rows: Sequence[Array], dtype: DType, shape: Any) -> Array:
     return np.stack(rows) if dtype.on_host else np.array(rows)
 
 
-def _steps(lists: Any, key: str) -> Sequence[Any]:
-    return lists[key].feature if key in lists else ()
+def _steps(lists: Any, key: str, dtype: DType, shape: Any = None) -> list[Array]:
+    """The values of each step of a feature list, in `shape` if there is one."""
+    rows: list[Array] = []
+    try:
+        for step in lists[key].feature if key in lists else ():
+            values = _values(step, key, dtype)
+            rows.append(values if shape is None else _shaped(values, key, dtype, shape))
+    except _BadFeature as error:
+        raise ValueError(
+            error.at(len(rows), "Key" if error.problem.startswith("Number") else "Feature list")
+        ) from None
+    return rows
 
 
 def _dense_list(lists: Any, key: str, dtype: DType, shape: Any, optional: Sequence[str]) -> Array:
@@ -105,8 +127,7 @@ def _dense_list(lists: Any, key: str, dtype: DType, shape: Any, optional: Sequen
         raise ValueError(
             f"Feature list '{key}' is required but could not be found. Did you mean to set allow_missing?"
         )
-    rows = [_shaped(_values(step, key, dtype), key, dtype, shape) for step in _steps(lists, key)]
-    return _stacked(rows, dtype, shape)
+    return _stacked(_steps(lists, key, dtype, shape), dtype, shape)
 
 
 def _sparse(rows: Sequence[Array], dtype: DType) -> tuple[Array, Array, Array]:
@@ -159,7 +180,9 @@ class _Batch:
                 results.append(function(features, *arguments))
         except ValueError as error:
             name = self._names[len(results)].decode(errors="replace") if self._names.size else ""
-            raise ValueError(f"Name: {name or '<unknown>'}, {error} (Index: {len(results)})") from None
+            place = len(results)
+            problem = error.at(place) if isinstance(error, _BadFeature) else f"{error} (Index: {place})"
+            raise ValueError(f"Name: {name or '<unknown>'}, {problem}") from None
         return results
 
     def features(
@@ -178,10 +201,6 @@ class _Batch:
 
 def _row(features: Any, key: str, dtype: DType) -> Array:
     return _values(features.get(key), key, dtype)
-
-
-def _rows(lists: Any, key: str, dtype: DType) -> list[Array]:
-    return [_values(step, key, dtype) for step in _steps(lists, key)]
 
 
 def _texts(keys: Iterable[Array]) -> list[str]:
@@ -298,7 +317,7 @@ def parse_single_sequence_example(
         may_lack = [key.decode() for key in optional.flat]
         return [
             *_one(context, _texts(sparse_keys), context_sparse_types, *dense),
-            *_by_part(_sparse(_rows(lists, key, dtype), dtype) for key, dtype in sparse_lists),
+            *_by_part(_sparse(_steps(lists, key, dtype), dtype) for key, dtype in sparse_lists),
             *(_dense_list(lists, key, dtype, shape, may_lack) for key, dtype, shape in dense_lists),
         ]
 
@@ -332,7 +351,7 @@ def parse_sequence_example(
     )
     lists = [message.feature_lists.feature_list for message in batch.messages]
     sparse = zip(feature_list_sparse_keys, feature_list_sparse_types)
-    results += _by_part(_sparse_lists(batch.each(_rows, lists, key, dtype), dtype) for key, dtype in sparse)
+    results += _by_part(_sparse_lists(batch.each(_steps, lists, key, dtype), dtype) for key, dtype in sparse)
     lengths = []
     for key, dtype, shape in zip(
         feature_list_dense_keys, feature_list_dense_types, feature_list_dense_shapes

@@ -131,7 +131,8 @@ def test_damaged_examples_parse_together_as_they_do_apart(session, monkeypatch):
         damaged = bytearray(batch[row])
         damaged[rng.integers(130)] = rng.choice([0, 1, 0x0A, 0x12, 0x1A, 0x80, 0xFF])
         batch[row] = bytes(damaged) if trial % 10 else batch[row] + example(rare=[trial])
-        assert (found := outcome(batch, len(sound))) == outcome(batch, 99)
+        found = outcome(batch, len(sound))
+        assert found == outcome(batch, 99)
         failures += isinstance(found, str)
     assert 20 < failures < 130
 

@@ -95,3 +95,18 @@ def test_a_mutable_table_changes_and_is_saved(tmp_path):
     with tf.Session() as session:
         tf.train.Saver().restore(session, path)
         assert session.run(found).tolist() == [[-1, -1], [3, 4]]
+
+
+def test_a_dense_table_has_vector_keys_and_survives_a_checkpoint(tmp_path):
+    table = tf.lookup.experimental.DenseHashTable(tf.int64, tf.float32, -1.0, [0, 0], [0, 1], 4)
+    keys = [[index, 2] for index in range(5)]
+    with tf.Session() as session:
+        session.run(table.insert(keys, [0.0, 1, 2, 3, 4]))
+        prefix = tf.train.Saver().save(session, tmp_path / "table")
+        assert [x.shape for x in session.run(table.export())] == [(8, 2), (8, 1)]
+        with pytest.raises(tf.errors.InvalidArgumentError, match="deleted_key"):
+            session.run(table.lookup([[0, 1]]))
+    with tf.Session() as session:
+        tf.train.Saver().restore(session, prefix)
+        assert session.run(table.lookup([[4, 2], [2, 4]])).tolist() == [4, -1]
+        assert session.run(table.size()) == 5

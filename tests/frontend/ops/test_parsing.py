@@ -188,5 +188,13 @@ def test_a_large_batch_of_integers_gives_the_same_values_defaults_and_errors():
     for last in [2**28 - 1] * 128, [2**28] * 128, [-1] * 128:
         assert parse([*rows, last]) == [*rows, last]
     assert parse([*rows, []]) == [*rows, [1] * 128]
-    with pytest.raises(tf.errors.InvalidArgumentError, match=r"Values size: 129.*Index: 5"):
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"Index: 5.*Values size: 129"):
         parse([*rows, [0] * 129, [0] * 127])
+
+
+def test_json_examples_and_raw_strings_of_any_length_are_decoded():
+    text = '{"features": {"feature": {"n": {"int64List": {"value": ["7"]}}}}}'
+    parsed = tf.parse_example(tf.io.decode_json_example([text]), {"n": tf.FixedLenFeature([], tf.int64)})
+    fitted = tf.python.ops.parsing_ops.decode_raw([b"\1", b"\1\2\3"], tf.uint8, fixed_length=2)
+    with tf.Session() as session:
+        assert [x.tolist() for x in session.run([parsed["n"], fitted])] == [[7], [[1, 0], [1, 2]]]

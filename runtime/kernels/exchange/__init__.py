@@ -1,0 +1,1 @@
+"""Kernels of accumulators, barriers and staging areas."""
