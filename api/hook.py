@@ -1,5 +1,6 @@
 """Makes `import tensorflow` resolve to graphlift, in this process and in the Python processes it starts."""
 
+import importlib
 import os
 import sys
 
@@ -37,3 +38,7 @@ def install(legacy_names: bool | None = None) -> None:
     install_in_children(legacy_names)
     if os.environ.get(_LEGACY_NAMES) != "0":
         legacy.restore_names()
+    # Taken out of the environment, so that no child process reports as well.
+    prints, trace = (os.environ.pop(name, "") for name in ("GRAPHLIFT_PROFILE", "GRAPHLIFT_TRACE"))
+    if prints not in ("", "0") or trace:
+        importlib.import_module("graphlift.profiling").begin(prints not in ("", "0"), trace)

@@ -9,12 +9,7 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from graphlift.checking.reference import out_of_scope
-from graphlift.frontend.graph import sessions
 from graphlift.manifest import Entry, public_names
-
-sessions.OPENERS.append(
-    lambda graph: importlib.import_module("graphlift.runtime.session").Session(graph=graph)
-)
 
 
 def _replace_root(name: str, old: str, new: str) -> str:
@@ -96,7 +91,7 @@ class Finder:
     def __init__(self, root: str, preload: Sequence[str] = (), also: Sequence[str] = ()) -> None:
         self.root = root
         self._prefixes = (root, *also)
-        self._preload = preload
+        self._preload = ("graphlift.support.sessions", *preload)
         self._modules: dict[str, Namespace] = {}
 
     def activate(self) -> None:

@@ -2,6 +2,7 @@
 
 import sys
 
+import graphlift.support.sessions  # noqa: F401
 from graphlift.namespace import Finder
 
 _finder = Finder(__name__)

@@ -65,6 +65,8 @@ def folds(node: Node, light: bool = False) -> bool:
 def _has_few_values(node: Node, slot: Slot) -> bool:
     """Whether keying on this operand of `node` is as good as keying on the result."""
     static = (slot.outputs[0] if isinstance(slot, Operation) else slot).static
+    if node.op.type == "Max" and node.op.region is None:  # The longest of a batch's lengths.
+        return static.size == 1
     keeps = node.definition.shape in (shapes.same_shape, shapes.broadcast_shape)
     return (
         keeps

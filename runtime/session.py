@@ -14,6 +14,7 @@ from graphlift.frontend.graph.graph import Graph
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.scopes import get_default_graph
 from graphlift.frontend.graph.sessions import SESSIONS
+from graphlift.lowering import timeline
 from graphlift.lowering.options import Options
 from graphlift.lowering.targets import hardware
 from graphlift.lowering.values import Values
@@ -34,7 +35,7 @@ class _Call:
     def __init__(
         self, graph: Graph, find_plan: Callable[..., Plan], fetches: Any, keys: tuple[Any, ...]
     ) -> None:
-        self.keys = keys
+        self.keys, self._graph = keys, graph
         self.fetches = exchange.Fetches(graph, fetches)
         tensors = [tensor for key in self.keys for tensor in exchange.feed_tensors(graph, key)]
         self.feeds = [exchange.Feed(tensor) for tensor in tensors]
@@ -45,9 +46,16 @@ class _Call:
 
     @functools.cached_property
     def plan(self) -> Plan:
-        return self._find_plan()
+        with timeline.span("planning"):
+            return self._find_plan()
 
     def __call__(self, given: Any) -> Any:
+        if timeline.LISTENERS:
+            with timeline.span("run", f"a graph of {self._graph.version} ops"):
+                return self._run(given)
+        return self._run(given)
+
+    def _run(self, given: Any) -> Any:
         if self.nested:
             given = [
                 part for key, value in zip(self.keys, given) for part in exchange.feed_values(key, value)

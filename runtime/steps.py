@@ -13,13 +13,16 @@ import numpy as np
 
 from graphlift.formats import errors
 from graphlift.frontend.graph.nodes import Operation
-from graphlift.lowering.compiling import Executable, TraceFailure, compile_segment, large_constants
+from graphlift.lowering import timeline
+from graphlift.lowering.compiling import Executable, Particulars, TraceFailure, large_constants
 from graphlift.lowering.cutting import Place, Segment, folds
 from graphlift.lowering.devices.placement import Placement, local_devices, on_default_device
 from graphlift.lowering.evaluation import Uncompilable
+from graphlift.lowering.executables import compile_segment
 from graphlift.lowering.failures import locate, raise_if_failed
 from graphlift.lowering.program import Node
 from graphlift.lowering.values import Opaque, Values
+from graphlift.runtime.changing_shapes import ChangingShapes
 from graphlift.runtime.hosts import lockstep, meetings
 from graphlift.runtime.interpreter import Interpreter
 from graphlift.runtime.small_steps import SmallStep, small_step
@@ -49,7 +52,8 @@ class HostStep:
         interpreter = Interpreter(self.plan)
         with np.errstate(all="ignore"):
             for node, spent in self._spent.items():
-                interpreter.run(node, values)
+                with timeline.span("host", node.op.type):
+                    interpreter.run(node, values)
                 for tensor in spent:
                     values.pop(tensor, None)
 
@@ -77,7 +81,10 @@ class DeviceStep:
         self._layout = -1
         self._variable_shapes = ""
         self._constants: dict[Any, Any] | None = None
-        self._first_signatures: dict[Node, Any] = {}
+        self._first_signatures: list[int] = []
+        self._latest: Particulars | None = None
+        may_pad = not self.placement and plan.state.options.applies("changing-shapes")
+        self._changing = ChangingShapes(self._compile) if may_pad else None
         self._varying: set[Node] = set()
         self._splits: dict[frozenset[tuple[Node, Place]], list[Step]] = {}
 
@@ -96,7 +103,8 @@ class DeviceStep:
         shapes = tuple([x.shape for x in inputs])
         small = self._small.get(shapes)
         if small is None:
-            self._dispatch(inputs, shapes, values, waits)
+            with timeline.span("device"):
+                self._dispatch(inputs, shapes, values, waits)
         else:
             small.run(values)
         for tensor in segment.last_uses:
@@ -104,6 +112,7 @@ class DeviceStep:
 
     def _dispatch(self, inputs: list[Any], shapes: tuple[Any, ...], values: Values, waits: Any) -> None:
         segment, store = self.segment, self.store
+        prepared: dict[Any, Any] = {}
         while True:
             with store.lock:
                 if self._layout != store.layout:
@@ -113,18 +122,20 @@ class DeviceStep:
                     self._layout = store.layout
                 keys = self.keys(values) if segment.keys else {}
                 key = (shapes, self._variable_shapes, *map(_fingerprint, keys.values()))
-                entry = self._cache.get(key)
-                if entry is None:
-                    variables = {v: store.values[v] for v in self.variables if v in store.values}
-                else:
+                if (entry := self._cache.get(key)) is not None:
                     self._cache.move_to_end(key)
+                elif (entry := prepared.get(key)) is None:
+                    variables = {v: store.values[v] for v in self.variables if v in store.values}
+                if entry is not None:
                     if isinstance(entry, Executable):
                         launched = self._launch(entry, inputs, values)
                     break
             small = None if self.plan.state.options.compile_all else small_step(self.plan, segment, values)
             if small and not segment.keys and len(self._small) < MAX_EXECUTABLES:
                 self._small[shapes] = small
-            entry = [small] if small else self._prepare(inputs, keys, variables, values)
+            entry = prepared[key] = [small] if small else self._prepare(inputs, keys, variables, values)
+            if isinstance(entry, Executable) and entry.padded:  # Hundreds of these would crowd the rest out.
+                continue
             with store.lock:
                 self._cache[key] = entry
                 if len(self._cache) > MAX_EXECUTABLES:
@@ -138,7 +149,7 @@ class DeviceStep:
             if self.placement:
                 with jax.enable_x64():
                     outputs = list(map(on_default_device, outputs))
-            values.update(zip(entry.outputs, outputs))
+            values.update(zip(entry.outputs, entry.trim(outputs) if entry.trim else outputs))
             values.update(entry.static_outputs)
         else:
             for step in entry:
@@ -213,20 +224,21 @@ class DeviceStep:
         is_whole = self.segment.place is Place.REPLICAS  # No part of it can move to the host.
         if (initializing or held) and not is_whole:
             return self._split(initializing + [n for n in nodes if not held.isdisjoint(n.uses)], Place.HOST)
-        if self.compiles >= COMPILES_BEFORE_SPLITTING and self._varying:
-            if all(folds(node, light=not _may_grow(node)) for node in self._varying):
-                return self._split(self._varying, Place.HOST)
-            if self.segment.place is Place.DEVICE and len(self._varying) < len(nodes) // 4:
-                return self._split(self._varying, Place.APART)
+        varying = self._varying if self.compiles >= COMPILES_BEFORE_SPLITTING else set()
+        if varying and all(folds(node, light=not _may_grow(node)) for node in varying):
+            return self._split(varying, Place.HOST)
         if self._constants is None:
             with jax.enable_x64():
                 found = {t: values[t] for t in large_constants(plan.cutter, self.segment)}
                 put = functools.partial(where.put, sharding=where.whole) if where else jax.device_put
                 self._constants = {tensor: put(value) for tensor, value in found.items()}
+        given = Particulars(inputs, keys, variables, self._constants, where)
         try:
-            executable = compile_segment(
-                plan.cutter, plan.state.options, self.segment, inputs, keys, variables, self._constants, where
-            )
+            if padded := self._changing and self._changing.executable(given):
+                return padded
+            if varying and self.segment.place is Place.DEVICE and len(varying) < len(nodes) // 4:
+                return self._split(varying, Place.APART)
+            executable = self._compile(given)
         except Uncompilable as reason:
             assert reason.node is not None
             if is_whole:
@@ -238,11 +250,32 @@ class DeviceStep:
             raise failure.error from failure.error.__cause__
         except jax.errors.JaxRuntimeError as error:
             raise self._device_error(error, []) from None
-        self.compiles += 1
         first = self._first_signatures = self._first_signatures or executable.signatures
-        self._varying.update(node for node in nodes if executable.signatures[node] != first[node])
-        executable.signatures = {}
+        self._varying.update(node for node, a, b in zip(nodes, first, executable.signatures) if a != b)
         return executable
+
+    def _compile(self, given: Particulars) -> Executable:
+        with timeline.span("preparing", self._reason(given) if timeline.LISTENERS else ""):
+            executable = compile_segment(self.plan.cutter, self.plan.state.options, self.segment, given)
+        self.compiles += 1
+        return executable
+
+    def _reason(self, given: Particulars) -> str:
+        """Why the segment is compiled, for the profile."""
+        before, self._latest = self._latest, given.without_arrays()
+        subject = f"{len(self.segment.nodes)} ops up to {self.segment.nodes[-1].op.name}"
+        if given.sizes:
+            ranges = ", ".join(f"{low} to {high}" for low, high in given.sizes.ranges.values())
+            return f"{subject}: padded for sizes {ranges}"
+        if before is None or before.sizes:
+            return f"{subject}: {'a shape that recurs, or cannot be padded' if before else 'first run'}"
+        for tensor, old, new in zip(self.segment.inputs, before.inputs, given.inputs):
+            if old.shape != new.shape:
+                return f"{subject}: the shape of {tensor.name} went from {old.shape} to {new.shape}"
+        for slot, new in given.keys.items():
+            if _fingerprint(old := before.keys[slot]) != _fingerprint(new):
+                return f"{subject}: {slot.name}, which XLA needs constant, went from {old} to {new}"
+        return f"{subject}: a variable changed shape"
 
     def _split(self, moved: Any, place: Place) -> list[Step]:
         places = dict.fromkeys(self.segment.nodes, self.segment.place) | dict.fromkeys(moved, place)
@@ -266,6 +299,8 @@ class DeviceStep:
         where = f" {' '.join(str(device.id) for device in self.placement.devices)}" if self.placement else ""
         lines = [f"device{where}: {len(self.segment.nodes)} ops, compiled {self.compiles} times"]
         lines += [f"  run in NumPy for {len(self._small)} small shapes"] * bool(self._small)
+        if self._changing and self._changing.runs:
+            lines.append(f"  padded in {self._changing.runs} runs")
         for steps in self._splits.values():
             lines += ["  split into:", *(f"    {line}" for step in steps for line in step.describe())]
         return lines

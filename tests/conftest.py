@@ -20,6 +20,9 @@ if version("jaxlib").startswith("0.10."):
 # The tests' graphs are small, and would otherwise leave XLA untested.
 os.environ.setdefault("GRAPHLIFT_COMPILE_ALL", "1")
 
+# What an earlier run left on disk must not decide a test.
+os.environ.setdefault("GRAPHLIFT_CACHE_DIR", "")
+
 jax.config.update("jax_num_cpu_devices", 4)
 
 

@@ -18,6 +18,11 @@ SWITCHES: dict[str, dict[str, Any]] = {
         "help": "how exactly an accelerator multiplies float32; highest unless given",
     },
     "--mixed-precision": {**_FLAG, "help": "compute float32 products and convolutions in bfloat16"},
+    "--without-passes": {"metavar": "NAMES", "help": "leave out these rewrites, or `all`"},
+}
+_PROFILE: dict[str, dict[str, Any]] = {
+    "--profile": {**_FLAG, "help": "print at exit where the time went"},
+    "--trace": {"metavar": "FILE", "help": "write a timeline that Perfetto opens"},
 }
 _JOB: dict[str, dict[str, Any]] = {
     "--coordinator": {"metavar": "HOST:PORT", "help": "where process 0 of a job of several listens"},
@@ -39,7 +44,7 @@ def add_switches(parser: argparse.ArgumentParser, without: Iterable[str] = ()) -
 
 
 def add_job_options(parser: argparse.ArgumentParser) -> None:
-    for option, settings in _JOB.items():
+    for option, settings in (_PROFILE | _JOB).items():
         parser.add_argument(option, dest=_variable(option), **settings)
 
 
@@ -47,6 +52,9 @@ def pass_on(options: argparse.Namespace) -> None:
     """Set the environment for the program that is about to start."""
     if options.program in ([], ["--"], ["-m"], ["-c"]):
         options.parser.error("give a script to run, or -m and a module, or -c and code")
-    given = {name: getattr(options, name, None) for name in map(_variable, SWITCHES | _JOB)}
+    given = {name: getattr(options, name, None) for name in map(_variable, SWITCHES | _PROFILE | _JOB)}
+    trace = given["GRAPHLIFT_TRACE"]
+    if trace and (os.path.isdir(trace) or not os.access(os.path.dirname(trace) or ".", os.W_OK)):
+        options.parser.error(f"--trace needs a file in a folder that can be written, but got {trace}")
     os.environ.update({name: value for name, value in given.items() if value})
     hook.install_in_children(False if options.no_legacy_names else None)

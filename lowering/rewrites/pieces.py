@@ -8,12 +8,15 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 from jax.extend.core import ClosedJaxpr, Var, jaxpr_as_fun, jaxprs_in_params
+
+from graphlift.lowering.rewrites.equations import spec_of
 
 EQUATIONS_A_PIECE = 1500
 MAX_PIECES = 8
@@ -40,13 +43,40 @@ def _variables(atoms: Any) -> dict[Any, None]:
     return {x: None for x in atoms if isinstance(x, Var)}
 
 
-def compile_in_pieces(traced: Any) -> Callable[..., Any] | None:
-    """What `traced.lower().compile()` would give; None if it is too short to cut."""
+class Pieces(NamedTuple):
+    """Executables that run in turn. Values are known by number, the arguments first."""
+
+    calls: list[tuple[Any, list[int], list[int], list[int]]]
+    """Each executable, with what it takes, what it gives, and what is not needed after it."""
+    constants: dict[int, np.ndarray]
+    results: list[int]
+    structure: Any
+
+    def __call__(self, *arguments: Any) -> Any:
+        given = self.constants | dict(enumerate(jax.tree.leaves(arguments)))
+        values = dict(given)
+        for compiled, inputs, outputs, spent in self.calls:
+            values.update(zip(outputs, compiled(*map(values.__getitem__, inputs))))
+            for number in spent:
+                del values[number]
+        # Each piece must be done with the caller's arrays, and a result may be one of those, or a variable.
+        results = [jax.numpy.array(values[y]) if y in given else values[y] for y in self.results]
+        return self.structure.unflatten(jax.block_until_ready(results))
+
+
+def compile_in_pieces(traced: Any, flags: dict[str, Any] | None = None) -> Pieces | None:
+    """What `traced.lower().compile(flags)` would give; None if it is too short to cut."""
     closed = traced.jaxpr
     jaxpr, runs = closed.jaxpr, _divide(closed.jaxpr.eqns)
     if len(runs) < 2:
         return None
     constants = dict(zip(jaxpr.constvars, closed.consts))
+    numbers: dict[int, int] = {}
+
+    def numbered(atoms: Any) -> list[int]:
+        return [numbers.setdefault(id(atom), len(numbers)) for atom in atoms]
+
+    numbered(jaxpr.invars)
     pieces, needed = [], _variables(jaxpr.outvars)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for run in reversed(runs):
@@ -56,27 +86,13 @@ def compile_in_pieces(traced: Any) -> Callable[..., Any] | None:
             outputs = [y for y in made if y in needed]
             part = jaxpr.replace(constvars=known, invars=inputs, outvars=outputs, eqns=run)
             function = jax.jit(jaxpr_as_fun(ClosedJaxpr(part, [constants[x] for x in known])))
-            specs = [
-                jax.ShapeDtypeStruct(x.aval.shape, x.aval.dtype, weak_type=x.aval.weak_type) for x in inputs
-            ]
-            spent = [x for x in inputs if x not in needed]
-            pieces.append((pool.submit(function.lower(*specs).compile), inputs, outputs, spent))
+            compiling = pool.submit(function.lower(*map(spec_of, inputs)).compile, flags)
+            pieces.append(
+                (compiling, *map(numbered, (inputs, outputs, [x for x in inputs if x not in needed])))
+            )
             needed |= dict.fromkeys(inputs)
+    fixed = [y for y in jaxpr.outvars if not isinstance(y, Var) or y in constants]
+    arrays = [np.asarray(constants[y] if isinstance(y, Var) else y.val, y.aval.dtype) for y in fixed]
     calls: list[Any] = [(compiling.result(), *rest) for compiling, *rest in reversed(pieces)]
-    parameters, results, structure = jaxpr.invars, jaxpr.outvars, jax.tree.structure(traced.out_info)
-
-    def call(*arguments: Any) -> Any:
-        values = constants | dict(zip(parameters, jax.tree.leaves(arguments)))
-        for compiled, inputs, outputs, spent in calls:
-            values.update(zip(outputs, compiled(*map(values.__getitem__, inputs))))
-            for variable in spent:
-                del values[variable]
-        # Each piece must be done with the caller's arrays, and a result may be one of those, or a variable.
-        made = jax.block_until_ready([values[y] if isinstance(y, Var) else y.val for y in results])
-        passed = [not isinstance(y, Var) or y in given for y in results]
-        return jax.tree.unflatten(
-            structure, [jax.numpy.array(x) if copy else x for x, copy in zip(made, passed)]
-        )
-
-    given = {*parameters, *constants}
-    return call
+    structure = jax.tree.structure(traced.out_info)
+    return Pieces(calls, dict(zip(numbered(fixed), arrays)), numbered(jaxpr.outvars), structure)

@@ -12,10 +12,8 @@ import numpy as np
 
 from graphlift.frontend.dtypes import DType
 from graphlift.frontend.graph.definition import Call, OpDef, keyword_names
-from graphlift.frontend.graph.nodes import Operation
 from graphlift.lowering.options import Options
 from graphlift.lowering.registry import Array, Check, find_rule, invoke, rule, sizes
-from graphlift.lowering.rewrites.layouts import laid_out
 from graphlift.lowering.values import as_operand, as_result, to_device
 
 
@@ -93,7 +91,6 @@ def vjp(
     Tforward: tuple[DType, ...],
     options: Options,
     check: Check,
-    op: Operation | None = None,
 ) -> list[Array]:
     # Among traced operands a static one is worth keeping so: a power of 2, say, is then a product.
     tracing = any(isinstance(x, jax.core.Tracer) for x in (*operands, *gradients))
@@ -109,8 +106,6 @@ def vjp(
         extras = {"check": check, "options": options}
         invoke(find_rule(forward.definition), forward, jnp, pullback.primals(operands), extras)
     varied = [None if i in static else x for i, x in enumerate(operands)]
-    if tracing and _origin(forward).type.startswith(("Conv2D", "Conv3D")):
-        return laid_out(op, lambda *given: _apply(pullback, varied, given), *gradients)
     return _apply(pullback, varied, gradients)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from graphlift.formats import errors
 from graphlift.frontend.graph.nodes import Tensor
-from graphlift.lowering.compiling import TraceFailure, large_constants, trace_segment
+from graphlift.lowering.compiling import Particulars, TraceFailure, large_constants, trace_segment
 from graphlift.lowering.cutting import Place, Segment
 from graphlift.lowering.devices import placement
 from graphlift.lowering.devices.placement import Placement
@@ -144,7 +144,7 @@ class Rehearsal:
         options, keys = plan.state.options, step.keys(values)
         try:
             executable, traced = trace_segment(
-                plan.cutter, options, segment, inputs, keys, variables, constants, there
+                plan.cutter, options, segment, Particulars(inputs, keys, variables, constants, there)
             )
         except Uncompilable as reason:
             assert reason.node is not None

@@ -14,9 +14,10 @@ from graphlift.frontend.graph.nodes import Operation
 from graphlift.frontend.ops.control.counters import counter_steps, limits, origin
 from graphlift.lowering.devices.replication import exchanges
 from graphlift.lowering.evaluation import Uncompilable
+from graphlift.lowering.padding.equations import evaluate_padded, resize
+from graphlift.lowering.padding.sizes import PaddedSizes
 from graphlift.lowering.randomness import for_iteration
 from graphlift.lowering.registry import Array, rule
-from graphlift.lowering.rewrites.padding import PaddedSizes, evaluate_padded, resize
 from graphlift.lowering.tracing import Effects, Trace, TracedBody, as_arrays, may_check, stage, trace_jaxpr
 from graphlift.lowering.values import DEAD, Opaque, Rows, as_result, to_device
 
@@ -194,6 +195,8 @@ def _padded(
     The body is traced with the turn as a symbolic size, which proves that the shapes go on growing so.
     """
     assert loop.cond is not None
+    if not loop.trace.options.applies("growing-loops"):
+        raise Uncompilable("its shapes change, and the pass growing-loops is off")
     counters = {
         i: step
         for i, step in counter_steps(op).items()
@@ -227,7 +230,7 @@ def _padded(
         ]
 
     # Traced with symbolic sizes, the condition shows which of its terms change with the shapes.
-    probe = PaddedSizes(MAX_PADDED_TURNS).turn
+    probe = PaddedSizes({"t": (1, MAX_PADDED_TURNS)}).symbols[0] - 1
     trace_jaxpr(loop.test, (shapes_at(probe), loop.start[1]), np.int32(0))
     bound = _bound(op, initial, loop.cond)
     if (
@@ -238,10 +241,11 @@ def _padded(
     ):
         raise Uncompilable("its shapes change, and its number of turns is not known beforehand")
 
-    sizes = PaddedSizes(bound.turns)
-    now, later = shapes_at(sizes.turn), shapes_at(sizes.turn + 1)
+    sizes = PaddedSizes({"t": (1, bound.turns)})
+    current = sizes.symbols[0] - 1  # JAX's symbolic sizes start at 1.
+    now, later = shapes_at(current), shapes_at(current + 1)
     jaxpr, (found, _) = trace_jaxpr(
-        lambda state, turn: loop.step(counted(state, sizes.turn), turn)[0], (now, loop.start[1]), np.int32(0)
+        lambda state, turn: loop.step(counted(state, current), turn)[0], (now, loop.start[1]), np.int32(0)
     )
     if any(a is not None and a.shape != b.shape for a, b in zip(later, found)):
         raise Uncompilable("its shapes do not change by the same amount at each turn")
@@ -252,7 +256,9 @@ def _padded(
 
     def one(state: Any, turn: Array) -> Any:
         leaves, structure = jax.tree.flatten(state)
-        carries, effects = jax.tree.unflatten(structure, evaluate_padded(jaxpr, [*leaves, turn], sizes, turn))
+        carries, effects = structure.unflatten(
+            evaluate_padded(jaxpr, [*leaves, turn], sizes, {"t": turn + 1})
+        )
         return (fitted(carries, now, lambda spec: sizes.capacities(spec.shape)), effects), None
 
     start = fitted(loop.start[0], now, lambda spec: sizes.capacities(spec.shape)), loop.start[1]

@@ -14,22 +14,22 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from graphlift.frontend.graph.nodes import Operation
 from graphlift.frontend.ops.nn import convolution_ops
 from graphlift.frontend.ops.nn.windows import Window, is_channels_first
 from graphlift.lowering.registry import Array, rule, sizes
-from graphlift.lowering.rewrites.layouts import laid_out
+from graphlift.lowering.rewrites.convolutions import MOST_UNROLLED_CELLS
 from graphlift.lowering.rules.nn.activations import widened
 from graphlift.lowering.rules.nn.pooling import fixed_padding
 
-_MOST_UNROLLED_CELLS = 49
+Convolve = Callable[[Array, Array, Window], Array]
 
 
 def _cells(x: Array, window: Window) -> list[Array]:
     """For each cell of the window, what lies under it at every position. `x` has its channels last."""
     lengths = x.shape[1:-1]
     counts: Any = window.positions(lengths)
-    x = jnp.pad(x, [(0, 0), *window.pads(lengths), (0, 0)])
+    # The barrier keeps XLA from padding, and from computing `x`, afresh for each cell.
+    x = lax.optimization_barrier(jnp.pad(x, [(0, 0), *window.pads(lengths), (0, 0)]))
     cells = []
     for corner in itertools.product(*(range(0, e, d) for e, d in zip(window.extents, window.dilations))):
         ends = [start + max((n - 1) * s + 1, 0) for start, n, s in zip(corner, counts, window.strides)]
@@ -51,28 +51,31 @@ def _grouped(x: Array, filter: Array, window: Window) -> Array:
     )
 
 
+def _as_groups(x: Array, filter: Array, window: Window) -> Array:
+    return _grouped(x, filter.reshape(*window.sizes, 1, math.prod(filter.shape[-2:])), window)
+
+
 def _depthwise(x: Array, filter: Array, window: Window) -> Array:
     *_, depth, multiplier = filter.shape
-
-    def as_groups(x: Array, filter: Array) -> Array:
-        return _grouped(x, filter.reshape(*window.sizes, 1, depth * multiplier), window)
+    as_groups = functools.partial(_as_groups, window=window)
 
     def as_products(x: Array, filter: Array) -> Array:
         weights = widened(filter).reshape(math.prod(window.sizes), depth * multiplier)
         cells = _cells(jnp.repeat(widened(x), multiplier, -1), window)
         return functools.reduce(operator.add, map(operator.mul, cells, weights)).astype(x.dtype)
 
-    if math.prod(window.sizes) > _MOST_UNROLLED_CELLS:
+    if math.prod(window.sizes) > MOST_UNROLLED_CELLS:
         return as_groups(x, filter)
     # XLA's CPU code for many groups is several times slower than a sum of shifted products.
     return lax.platform_dependent(x, filter, cpu=as_products, default=as_groups)
 
 
-def _register(family: convolution_ops.Family, convolve: Callable[[Array, Array, Window], Array]) -> None:
-    def with_attrs(compute: Callable[..., Array]) -> Callable[..., Array]:
+def _register(family: convolution_ops.Family, quickest: Convolve, plain: Convolve) -> None:
+    """Gradients are derived from the `plain` form, which gives the convolutions that the rewrites know."""
+
+    def with_attrs(compute: Callable[..., Array], convolve: Convolve = plain) -> Callable[..., Array]:
         def function(
             *operands: Array,
-            op: Operation | None = None,
             strides: Sequence[int],
             dilations: Sequence[int],
             padding: str,
@@ -87,10 +90,7 @@ def _register(family: convolution_ops.Family, convolve: Callable[[Array, Array, 
                     return jnp.moveaxis(convolve(jnp.moveaxis(x, 1, -1), filter, window), -1, 1)
                 return convolve(x, filter, window)
 
-            if compute is operator.call or not any(isinstance(x, jax.core.Tracer) for x in operands):
-                return compute(forward, *operands)
-            *others, gradient = operands
-            return laid_out(op, lambda given: [compute(forward, *others, given)], gradient)[0]
+            return compute(forward, *operands)
 
         return function
 
@@ -100,7 +100,8 @@ def _register(family: convolution_ops.Family, convolve: Callable[[Array, Array, 
     def to_filter(forward: Callable[..., Array], x: Array, shape: Array, gradient: Array) -> Array:
         return _transposed(lambda filter: forward(x, filter), shape, gradient)
 
-    rule(family.forward.definition.type, mixes=True)(with_attrs(operator.call))
+    surrogate = with_attrs(operator.call)
+    rule(family.forward.definition.type, mixes=True, surrogate=surrogate)(with_attrs(operator.call, quickest))
     rule(family.to_input.definition.type, mixes=True)(with_attrs(to_input))
     rule(family.to_filter.definition.type, mixes=True)(with_attrs(to_filter))
 
@@ -109,9 +110,9 @@ def _transposed(function: Callable[[Array], Array], shape: Array, gradient: Arra
     return jax.vjp(function, jnp.zeros(sizes(shape), gradient.dtype))[1](gradient)[0]
 
 
-_register(convolution_ops.CONV_2D, _grouped)
-_register(convolution_ops.CONV_3D, _grouped)
-_register(convolution_ops.DEPTHWISE, _depthwise)
+_register(convolution_ops.CONV_2D, _grouped, _grouped)
+_register(convolution_ops.CONV_3D, _grouped, _grouped)
+_register(convolution_ops.DEPTHWISE, _depthwise, _as_groups)
 
 
 @rule("ExtractImagePatches")

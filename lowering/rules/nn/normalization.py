@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Callable
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -12,8 +15,43 @@ from graphlift.lowering.registry import Array, rule
 from graphlift.lowering.rules.nn.activations import widened
 
 
-@rule("FusedBatchNormV3")
+def _moments(x: Array, axes: tuple[int, ...]) -> tuple[Array, Array]:
+    mean = jnp.mean(x, axes)
+    return mean, jnp.mean(jnp.square(x - jnp.expand_dims(mean, axes)), axes)
+
+
+def _scaled(
+    x: Array, scale: Array, moments: tuple[Array, Array], axes: tuple[int, ...], epsilon: float
+) -> Array:
+    mean, variance = moments
+    return (x - jnp.expand_dims(mean, axes)) * jnp.expand_dims(scale * lax.rsqrt(variance + epsilon), axes)
+
+
+def _standardized(x: Array, scale: Array, axes: tuple[int, ...], epsilon: float) -> Array:
+    return _scaled(x, scale, _moments(x, axes), axes, epsilon)
+
+
+def _pull_back(
+    axes: tuple[int, ...], epsilon: float, primals: tuple[Array, Array], gradient: Array
+) -> tuple[Array, Array]:
+    """Two sums over the batch, where differentiating `_standardized` step by step takes four."""
+    x, scale = primals
+    mean, variance = (jnp.expand_dims(moment, axes) for moment in _moments(x, axes))
+    count, inverse = (
+        jnp.asarray(math.prod(x.shape[axis] for axis in axes)).astype(x.dtype),
+        lax.rsqrt(variance + epsilon),
+    )
+    total, along = (jnp.expand_dims(term.sum(axes), axes) for term in (gradient, gradient * (x - mean)))
+    centered = gradient - total / count - (x - mean) * (along * inverse * inverse / count)
+    return centered * (jnp.expand_dims(scale, axes) * inverse), (along * inverse).reshape(scale.shape)
+
+
+_with_short_gradient = jax.custom_vjp(_standardized, nondiff_argnums=(2, 3))
+_with_short_gradient.defvjp(lambda x, scale, *rest: (_standardized(x, scale, *rest), (x, scale)), _pull_back)
+
+
 def fused_batch_norm(
+    standardize: Callable[..., Array],
     x: Array,
     scale: Array,
     offset: Array,
@@ -27,15 +65,18 @@ def fused_batch_norm(
     axes = tuple(axis for axis, letter in enumerate(data_format) if letter != "C")
     x, reported = widened(jnp.asarray(x)), variance
     if is_training:
-        mean = jnp.mean(x, axes)
-        # The variance's slope in the mean is 0, and stays 0 only to first order, so the mean is not frozen.
-        variance = jnp.mean(jnp.square(x - jnp.expand_dims(mean, axes)), axes)
+        y, (mean, variance) = standardize(x, jnp.asarray(scale, x.dtype), axes, epsilon), _moments(x, axes)
         count = jnp.asarray(math.prod(x.shape[axis] for axis in axes)).astype(variance.dtype)
         reported = variance * (count / jnp.maximum(count - 1, 1))
-    factor = scale * lax.rsqrt(variance + epsilon)
-    y = (x - jnp.expand_dims(mean, axes)) * jnp.expand_dims(factor, axes) + jnp.expand_dims(offset, axes)
+    else:
+        y = _scaled(x, scale, (mean, variance), axes, epsilon)
     # As in TensorFlow, a gradient flows through the first result only.
-    return y, *lax.stop_gradient((mean, reported, mean, variance, variance))
+    return y + jnp.expand_dims(offset, axes), *lax.stop_gradient((mean, reported, mean, variance, variance))
+
+
+rule("FusedBatchNormV3", surrogate=functools.partial(fused_batch_norm, _with_short_gradient))(
+    functools.partial(fused_batch_norm, _standardized)
+)
 
 
 @rule("LRN")

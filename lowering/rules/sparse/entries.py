@@ -7,7 +7,7 @@ from typing import Any
 
 import jax
 import numpy as np
-import scipy.sparse
+import scipy
 
 from graphlift.frontend.dtypes import int64
 from graphlift.frontend.ops.sparse.layout import resolved_shape

@@ -1,0 +1,1 @@
+"""How each JAX primitive runs on padded arrays."""
