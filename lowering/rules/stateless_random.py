@@ -6,9 +6,11 @@ kernels do, so that a seed gives the same sample here as there.
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -41,6 +43,7 @@ def _philox(key: Array, *counter: Array) -> Array:
     return jnp.stack(lax.fori_loop(0, 10, one_round, list(jnp.broadcast_arrays(*counter))), -1)
 
 
+@jax.jit
 def _blocks(seed: Array, numbers: Array) -> Array:
     """The blocks of four words that have these uint64 `numbers` in the stream of `seed`."""
     first, second = jnp.asarray(seed).astype(np.int64).astype(np.uint64)
@@ -64,6 +67,7 @@ def _joined(high: Array, low: Array) -> Array:
     return high.astype(np.uint64) << 32 | low
 
 
+@functools.partial(jax.jit, static_argnums=1)
 def _fractions(blocks: Array, dtype: Any) -> Array:
     """Numbers in [0, 1), whose mantissas are the lowest bits of one word, or for float64 of two."""
     count, real = jnp.finfo(dtype).nmant, jnp.promote_types(dtype, np.float32)
@@ -71,6 +75,7 @@ def _fractions(blocks: Array, dtype: Any) -> Array:
     return (words & (2**count - 1)).astype(real) * 2.0**-count
 
 
+@functools.partial(jax.jit, static_argnums=1)
 def _normals(blocks: Array, dtype: Any) -> Array:
     """Box and Muller's transform of each pair of fractions."""
     fractions = _fractions(blocks, jnp.promote_types(dtype, np.float32))

@@ -15,7 +15,6 @@ from graphlift.frontend.graph.builder import define
 from graphlift.frontend.graph.composites import IndexedSlices
 from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
-from graphlift.frontend.graph.operators import Operators
 from graphlift.frontend.graph.scopes import name_scope
 from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.array.joining import concat
@@ -320,7 +319,7 @@ def one_hot(
     with name_scope(name, "one_hot", [indices, depth, on_value, off_value]) as scope:
         dtype = None if dtype is None else dtypes.as_dtype(dtype).base_dtype
         on, off = (
-            None if v is None else convert_to_tensor(v, None if isinstance(v, Operators) else dtype, label)
+            None if v is None else convert_to_tensor(v, None if hasattr(v, "dtype") else dtype, label)
             for v, label in ((on_value, "on_value"), (off_value, "off_value"))
         )
         found = [value.dtype.base_dtype for value in (on, off) if value is not None]

@@ -13,7 +13,7 @@ from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
 from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.array.joining import concat
-from graphlift.frontend.ops.array.shaping import ones
+from graphlift.frontend.ops.array.shaping import ones, reshape
 from graphlift.frontend.ops.basic import cast
 
 
@@ -138,4 +138,5 @@ def eye(
         if not all(count.dtype.is_integer for count in counts):
             raise TypeError("num_rows and num_columns must be positive integer values.")
         batch = cast([] if batch_shape is None else batch_shape, dtypes.int32)
-        return MatrixBandPart(ones(concat([batch, [cast(n, dtypes.int32) for n in counts]], 0), dtype), 0, 0)
+        sizes = [reshape(cast(count, dtypes.int32), []) for count in counts]
+        return MatrixBandPart(ones(concat([batch, sizes], 0), dtype), 0, 0)

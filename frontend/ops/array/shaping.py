@@ -40,6 +40,9 @@ def _reshape_shape(tensor: Operand, shape: Operand) -> Shape:
         raise ValueError(f"Sizes must be non-negative, but for one -1, not {shapes.describe(sizes)}")
     have, given = tensor.size, shapes.product(size for size in sizes if size != -1)
     missing = None
+    if sizes.count(None) == 1 and have and -1 not in sizes and 0 not in sizes:  # Only one size would fit.
+        sizes = tuple(-1 if size is None else size for size in sizes)
+        given = shapes.product(size for size in sizes if size != -1)
     if have is not None and given is not None:
         problem = f"Input to reshape is a tensor with {have} values, but the requested shape"
         if -1 not in sizes and have != given:
@@ -255,10 +258,16 @@ def broadcast_to(input: TensorLike, shape: TensorLike, name: str | None = None) 
     return BroadcastTo(input, shape, name=name)
 
 
+def _whole(size: Any) -> int:
+    """Programs that were written for Python 2 divide sizes with `/`, and TensorFlow accepts the floats."""
+    return int(size) if isinstance(size, float | np.floating) else operator.index(size)
+
+
 def _filled(value: int, shape: Any, dtype: DType, scope: str) -> Tensor:
     element = b"" if dtype.base_dtype is dtypes.string and not value else np.array(value)
     try:  # With no op for the shape: programs check that their graphs hold nothing unused.
-        sizes = [operator.index(size) for size in ([shape] if isinstance(shape, int) else shape)]
+        sizes = list(map(_whole, [shape] if isinstance(shape, int) else shape))
+        shape = sizes
     except (TypeError, ValueError):
         sizes = [-1]
     if min(sizes, default=0) >= 0 and math.prod(sizes) < _LARGEST_FILLED_CONSTANT:

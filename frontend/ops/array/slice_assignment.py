@@ -17,7 +17,8 @@ def _assign_shape(
     ref: Operand, begin: Operand, end: Operand, strides: Operand, value: Operand, *, masks: slicing.Masks
 ) -> Shape:
     piece = slicing.sliced_shape(ref, begin, end, strides, masks=masks)
-    shapes.merge(piece, value.shape, problem="sliced l-value shape does not match r-value shape")
+    if not shapes.product(piece) == value.size == 0:
+        shapes.merge(piece, value.shape, problem="sliced l-value shape does not match r-value shape")
     return ref.shape
 
 

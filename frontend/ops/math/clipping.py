@@ -14,6 +14,7 @@ from graphlift.frontend.ops.array.shaping import size
 from graphlift.frontend.ops.basic import cast, identity
 from graphlift.frontend.ops.math.elementwise import add_n, maximum, minimum, sqrt
 from graphlift.frontend.ops.math.reductions import reduce_sum
+from graphlift.frontend.ops.math.special import multiply_no_nan
 
 
 def _values(t: TensorLike) -> Tensor:
@@ -78,5 +79,6 @@ def clip_by_global_norm(
     with name_scope(name, "clip_by_global_norm", [*t_list, clip_norm]):
         total = convert_to_tensor(norm)
         limit = convert_to_tensor(clip_norm, total.dtype)
-        scale = limit * minimum(1 / total, 1 / limit) + total * 0  # The last term is NaN for an infinity.
+        # The last term is NaN for an infinity.
+        scale = multiply_no_nan(minimum(1 / total, 1 / limit), limit) + total * 0
         return [None if t is None else _like(t, _values(t) * scale) for t in t_list], norm

@@ -37,7 +37,10 @@ def bincount(
         length = length if maxlength is None else minimum(length, maxlength)
         ids = _provided(ids >= 0, "Input arr must be non-negative!", ids)
         amounts = ones_like(ids, dtype) if weights is None else weights
-        return unsorted_segment_sum(amounts, minimum(ids, length), length + 1)[:-1]
+        counts = unsorted_segment_sum(amounts, minimum(ids, length), length + 1)[:-1]
+        if weights is None:
+            counts.set_shape([None])
+        return counts
 
 
 def confusion_matrix(

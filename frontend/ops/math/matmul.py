@@ -172,6 +172,11 @@ def einsum(equation: str, *inputs: TensorLike, **kwargs: Any) -> Tensor:
         return Einsum(convert_alike(*inputs), equation=equation.replace(" ", ""))
 
 
+def einsum_of_list(inputs: Sequence[TensorLike], equation: str, name: str | None = None) -> Tensor:
+    """`einsum`, with the arguments in the op's order."""
+    return Einsum(inputs, equation=equation, name=name)
+
+
 def _paired_axes(a: Tensor, axes: Any) -> Sequence[Any]:
     """The axes of each side that `tensordot` sums over, as lists where they are plain numbers."""
     if isinstance(axes, int | np.integer):

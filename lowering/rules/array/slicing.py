@@ -110,6 +110,8 @@ def assign_slice(
 ) -> None:
     whole = ref.value
     key = checked_subscript(whole.shape, begin, end, strides, masks, check)
+    if value.size == 0:  # So is the slice, though perhaps in another shape.
+        return
     if xp is np:
         whole = np.array(whole)
         whole[tuple(key)] = value

@@ -10,6 +10,8 @@ from jax import lax
 
 from graphlift.lowering.registry import Array, Check, rule
 
+_FAILED = "decomposition was not successful. The input might not be valid."
+
 rule("MatrixDeterminant")(lambda x: jnp.linalg.det(x))
 rule("LogMatrixDeterminant")(lambda x: jnp.linalg.slogdet(x))
 
@@ -20,11 +22,12 @@ def _adjoint(x: Array) -> Array:
 
 def _from_lower(x: Array) -> Array:
     """The Hermitian matrix with the lower triangle of `x`."""
-    return jnp.tril(x) + _adjoint(jnp.tril(x, -1))
+    below = jnp.tril(x, -1)
+    return below + _adjoint(below) + jnp.triu(jnp.tril(x.real))
 
 
 def _has_pivots(triangle: Array) -> Array:
-    return (jnp.diagonal(triangle, axis1=-2, axis2=-1) != 0).all()
+    return (jnp.abs(jnp.diagonal(triangle, axis1=-2, axis2=-1)) > 0).all()
 
 
 def _solve(matrix: Array, rhs: Array, adjoint: bool, check: Check, problem: str) -> Array:
@@ -39,9 +42,7 @@ def cholesky(x: Array, *, check: Check) -> Array:
     spread = (x + _adjoint(x)) / 2
     matrix = lax.stop_gradient(_from_lower(x)) + (spread - lax.stop_gradient(spread))
     factor = lax.linalg.cholesky(matrix, symmetrize_input=False)
-    check(
-        ~jnp.isnan(factor).any(), "Cholesky decomposition was not successful. The input might not be valid."
-    )
+    check(~jnp.isnan(factor).any() | jnp.isnan(jnp.tril(x)).any(), f"Cholesky {_FAILED}")
     return factor
 
 
@@ -118,6 +119,7 @@ def svd(x: Array, *, compute_uv: bool, full_matrices: bool) -> Any:
 
 
 @rule("SelfAdjointEigV2")
-def self_adjoint_eig(x: Array, *, compute_v: bool) -> Any:
+def self_adjoint_eig(x: Array, *, compute_v: bool, check: Check) -> Any:
     vectors, values = lax.linalg.eigh(_from_lower(x), symmetrize_input=False)
+    check(~jnp.isnan(values).any() | (x.shape[-1] == 1), f"Self-adjoint eigen {_FAILED}")
     return values, vectors if compute_v else jnp.zeros(0, x.dtype)

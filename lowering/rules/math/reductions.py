@@ -60,6 +60,8 @@ def mean_of(xp: Namespace, total: Array, count: Array) -> Array:
 def _mean(xp: Namespace, x: Array, axis: tuple[int, ...], keepdims: bool) -> Array:
     count = math.prod(x.shape[i] for i in axis)
     total = _sum(xp, x, axis=axis, keepdims=keepdims)
+    if x.dtype.kind == "c" and 0 in x.shape:  # The mean of no complex numbers is 0, and not NaN.
+        return total
     return mean_of(xp, total, np.array(count) if isinstance(count, int) else jnp.asarray(count))
 
 
@@ -102,20 +104,24 @@ _position("ArgMax", 1)
 _position("ArgMin", -1)
 
 
-def _running(op_type: str, on_host: np.ufunc, on_device: Callable[..., Array]) -> None:
+def _running(
+    op_type: str, on_host: np.ufunc, on_device: Callable[..., Array], is_finite: bool = False
+) -> None:
     @rule(op_type, folds=True)
     def function(xp: Namespace, x: Array, axis: Array, *, exclusive: bool, reverse: bool) -> Array:
-        along, x = axis.item() % x.ndim, widened(x)
+        along, start = axis.item() % x.ndim, jnp.finfo(x.dtype).min if is_finite else on_host.identity
+        x = widened(xp.where(x < start, start, x) if is_finite else x)
         if 0 in x.shape:
             return x
         x = xp.flip(x, along) if reverse else x
         totals = on_host.accumulate(x, along, x.dtype) if xp is np else on_device(x, along)
         if exclusive:
-            first = xp.full((*x.shape[:along], 1, *x.shape[along + 1 :]), on_host.identity, x.dtype)
+            first = xp.full((*x.shape[:along], 1, *x.shape[along + 1 :]), start, x.dtype)
             totals = xp.concatenate([first, totals], along)[(slice(None),) * along + (slice(x.shape[along]),)]
         return xp.flip(totals, along) if reverse else totals
 
 
 _running("Cumsum", np.add, jax.lax.cumsum)
 _running("Cumprod", np.multiply, jax.lax.cumprod)
-_running("CumulativeLogsumexp", np.logaddexp, jax.lax.cumlogsumexp)
+# In TensorFlow the lowest finite number stands for the logarithm of zero.
+_running("CumulativeLogsumexp", np.logaddexp, jax.lax.cumlogsumexp, is_finite=True)

@@ -59,7 +59,7 @@ _BROADCASTING: dict[str, Callable[..., Array]] = {
     "Igammac": _gamma_share(lax.igammac),
     "Zeta": _zeta,
     "Polygamma": lax.polygamma,
-    "Betainc": lax.betainc,
+    "Betainc": lambda a, b, x: jnp.where((a > 0) & (b > 0), lax.betainc(a, b, x), jnp.nan),
 }
 
 

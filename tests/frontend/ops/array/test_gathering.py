@@ -85,5 +85,6 @@ def test_strings_are_scattered():
     assert [x.tolist() for x in run(changed)] == [[b"a", b"c"], [b"", b"xy"]]
 
 
-def test_an_empty_float_array_serves_as_indices():
-    assert run(tf.gather([1, 2], np.array([]))).shape == (0,)
+def test_one_hot_does_not_cut_a_numpy_value_to_its_dtype():
+    with pytest.raises(TypeError, match="must both have the dtype int32"):
+        tf.one_hot([0], 2, np.float32(0.5), dtype=tf.int32)

@@ -42,3 +42,14 @@ def test_shapes_are_checked_at_run_time():
 def test_small_zeros_and_ones_leave_no_unused_op(graph):
     tf.zeros([2, 3]), tf.ones(tf.TensorShape([4])), tf.zeros(5)
     assert [op.name for op in graph.get_operations()] == ["zeros", "ones", "zeros_1"]
+
+
+def test_sizes_may_be_floats_that_a_division_gave():
+    assert tf.zeros([4 / 2, 3000 / 2]).shape == [2, 1500]
+    assert tf.reshape([1, 2, 3, 4], np.array([4, 4]) / 2).shape == [2, 2]
+    with pytest.raises(TypeError, match="float64 not in list"):
+        tf.reshape([1, 2, 3], np.array([3, 4]) / 2)
+
+
+def test_one_unknown_size_of_a_reshape_follows_from_the_others():
+    assert tf.reshape(tf.zeros(6), [tf.placeholder(tf.int32, []), 2]).shape.as_list() == [3, 2]

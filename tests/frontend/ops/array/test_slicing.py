@@ -62,3 +62,7 @@ def test_bad_bounds_are_refused(case):
 def test_assignment_to_a_slice(use_resource):
     v, i = tf.Variable(np.zeros((2, 3)), use_resource=use_resource), tf.placeholder(tf.int32, [])
     assert run(v[i, 1:].assign([5, 6]), {i: -1}).tolist() == [[0, 0, 0], [0, 5, 6]]
+
+
+def test_nothing_in_any_shape_may_be_assigned_to_an_empty_slice():
+    assert run(tf.Variable([[1, 2]])[:, 2:].assign(np.zeros([0, 3], np.int32))).tolist() == [[1, 2]]

@@ -73,3 +73,9 @@ def test_measures_from_singular_values():
 
 def test_full_singular_vectors_of_a_wide_matrix_have_a_gradient():
     check_gradient(lambda x: tf.square(tf.svd(x, full_matrices=True)[2]), [X[0, :2]])
+
+
+@pytest.mark.parametrize("function", [tf.linalg.inv, tf.linalg.eigvalsh])
+def test_nan_fails(function):
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"not (invertible|successful)"):
+        run(function([[np.nan, 0], [0, 1]]))

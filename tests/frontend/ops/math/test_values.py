@@ -109,3 +109,11 @@ def test_a_histogram_of_any_shape_has_a_known_length():
 def test_integers_saturate_to_half_precision():
     halves = tf.saturate_cast([70_000, -70_000, 3], tf.float16)
     assert tf.Session().run(halves).tolist() == [65504, -65504, 3]
+
+
+def test_the_mean_of_no_complex_numbers_is_zero():
+    assert tf.Session().run(tf.reduce_mean(np.zeros((0, 2), "complex64"), 0)).tolist() == [0, 0]
+
+
+def test_counts_are_a_vector_whatever_is_counted():
+    assert tf.bincount(tf.placeholder(tf.int32)).shape.as_list() == [None]
