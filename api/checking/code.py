@@ -17,6 +17,14 @@ _SHORT_TRY = 3
 """Around more statements than this, `except Exception` is for accidents, and would only hide the failure."""
 
 
+def _dotted(node: ast.AST) -> str:
+    """The text of a name such as `a.b.c`; empty for any other expression."""
+    if isinstance(node, ast.Attribute):
+        owner = _dotted(node.value)
+        return owner and f"{owner}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else ""
+
+
 def _caught(handler: ast.ExceptHandler, is_short: bool) -> set[str]:
     """Which of the errors that an absence raises a handler recovers from."""
     last = ast.unparse(handler.body[-1])
@@ -72,8 +80,7 @@ class Walker(ast.NodeVisitor):
     # Names
 
     def _bind(self, target: ast.AST, value: Value | None) -> None:
-        if isinstance(target, ast.Name | ast.Attribute):
-            key = ast.unparse(target)
+        if key := _dotted(target):
             # What a program adds to a module is there for all its functions.
             (self._names.maps[-1] if key.startswith("tf.") else self._names)[key] = value
         else:
@@ -110,7 +117,7 @@ class Walker(ast.NodeVisitor):
             self.visit(node.value)
             return None
         while isinstance(node, ast.Attribute):
-            if isinstance(node.value, ast.Name | ast.Attribute) and (key := ast.unparse(node)) in self._names:
+            if (key := _dotted(node)) and key in self._names:
                 return self._follow(whole, self._names[key], names, "AttributeError")
             node, names = node.value, [node.attr, *names]
         return self._follow(whole, self.visit(node), names, "AttributeError")
@@ -131,7 +138,7 @@ class Walker(ast.NodeVisitor):
     def visit_FunctionDef(self, node: Any) -> None:
         self._visit_all([*getattr(node, "decorator_list", ()), *node.args.defaults])
         self._visit_all(filter(None, node.args.kw_defaults))
-        hidden = {x.arg: None for x in ast.walk(node.args) if isinstance(x, ast.arg)}
+        hidden: dict[str, Value | None] = {x.arg: None for x in ast.walk(node.args) if isinstance(x, ast.arg)}
         body = node.body if isinstance(node.body, list) else [node.body]
         outer = self._names.parents if "" in self._names.maps[0] else self._names
         self._later.append((body, outer.new_child(hidden), self._cell, self._is_unreached))
@@ -199,12 +206,12 @@ class Walker(ast.NodeVisitor):
     @contextlib.contextmanager
     def _branch(self, is_unreached: bool, catching: Iterable[str] = ()) -> Iterator[None]:
         """What an unreached branch assigns does not replace what a name already stands for."""
-        before, outer = dict(self._names.maps[0]), (self._is_unreached, self._catching)
+        before = dict(self._names.maps[0]) if is_unreached else {}
+        outer = self._is_unreached, self._catching
         self._is_unreached, self._catching = outer[0] or is_unreached, outer[1].union(catching)
         yield
         self._is_unreached, self._catching = outer
-        if is_unreached:
-            self._names.update({name: value for name, value in before.items() if value})
+        self._names.update({name: value for name, value in before.items() if value})
 
     def _truth(self, test: ast.AST) -> bool | None:
         """The outcome of a test that asks whether names exist."""

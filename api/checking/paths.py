@@ -41,7 +41,7 @@ def _unreadable(path: str, error: Exception) -> Finding:
 
 def _check_file(path: str) -> list[Finding]:
     try:
-        if check := _CODE.get(Path(path).suffix) or (_has_shebang(path) and check_script):
+        if check := _CODE.get(Path(path).suffix) or (check_script if _has_shebang(path) else None):
             return check(path, Path(path).read_bytes())
         # The readers of saved graphs are slow to load, and most programs come without one.
         return importlib.import_module("graphlift.checking.graphs").check_graph(path)

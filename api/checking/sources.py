@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from graphlift.checking.code import Walker
 from graphlift.checking.findings import OUT_OF_SCOPE, UNREADABLE, Finding
 
+_CONCERNED = re.compile(rb"tensorflow|\btf\b|keras|horovod")
 _PYTHON_2 = re.compile(r"Missing parentheses|multiple exception types|leading zeros|inconsistent use of tabs")
 _PYTHON_2_LINE = re.compile(r"^\s*(print\b|exec\b|raise \w+,)|\b\d+L\b|<>|`|\bur['\"]|lambda \(")
 _TIMED = re.compile(r"^(\s*(?:[\w, ]+=\s*)?)%(?:time|timeit|prun)\s+(?:-\w\s*\d*\s+)*(?=\S)")
@@ -34,7 +35,8 @@ def _unparsed(path: str, cell: int | None, error: Exception) -> Finding:
 
 def check_script(path: str, contents: bytes) -> list[Finding]:
     try:
-        return Walker(path).walk([(None, _parse(contents))])
+        tree = _parse(contents)
+        return Walker(path).walk([(None, tree)]) if _CONCERNED.search(contents) else []
     except (SyntaxError, ValueError, RecursionError) as error:
         return [_unparsed(path, None, error)]
 

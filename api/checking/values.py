@@ -1,6 +1,7 @@
 """What an expression of the user's stands for in graphlift's namespace, as far as can be told unrun."""
 
 import contextlib
+import functools
 import inspect
 import sys
 from collections.abc import Iterator, Sequence
@@ -43,6 +44,7 @@ def _relatives(kind: type) -> Iterator[type]:
         yield from children
 
 
+@functools.cache
 def _may_have(kind: type, name: str) -> bool:
     """Whether an instance could have the attribute: from a subclass, or set by a method."""
     members = [pair for relative in _relatives(kind) for pair in vars(relative).items()]
@@ -73,13 +75,14 @@ def result(function: Value) -> Value | None:
     kind = function.thing
     if function.is_instance or function.is_missing:
         return None
-    if inspect.isclass(kind):
-        return Value(function.path, kind, True)
-    declared = getattr(kind, "__annotations__", {}).get("return")
+    is_class = inspect.isclass(kind)
+    declared: Any = kind if is_class else getattr(kind, "__annotations__", {}).get("return")
     if isinstance(declared, str):
         declared = getattr(sys.modules.get(kind.__module__), declared, None)
     is_ours = inspect.isclass(declared) and declared.__module__.startswith("graphlift.")
-    return Value(declared.__name__, declared, True) if is_ours else None
+    if not is_ours or hasattr(declared, "DESCRIPTOR"):  # The fields of a message are not in its class.
+        return None
+    return Value(function.path if is_class else declared.__name__, declared, True)
 
 
 def absence(first: str, whole: str) -> Problem:

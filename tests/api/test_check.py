@@ -72,6 +72,7 @@ def test_a_program_that_has_all_it_needs_passes_and_is_not_run(check, tmp_path):
         open("ran", "w")
         tf.flags.DEFINE_string("name", "", "")
         tf.own = tf.Variable(0.0, name=tf.flags.FLAGS.name)
+        tf.train.SequenceExample().context, tf.ConfigProto().gpu_options
         def f():
             return tf.own.initializer, tf.Session(**hub.options).graph, tf.constant(1).dtype.anything
     """

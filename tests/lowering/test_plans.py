@@ -34,7 +34,7 @@ def test_a_plan_computes_what_the_interpreter_does(seed):
 
 
 def test_the_comparison_notices_each_kind_of_difference():
-    want = observed(8, Options(interpret=True), steps=1, orders=0)
+    want = observed(5, Options(interpret=True), steps=1, orders=0)
     changes = {
         "value": lambda seen: seen["runs"][0]["values"].update({0: seen["runs"][0]["values"][0] + 0.5}),
         "dtype": lambda seen: seen["results"][0].update(dtype="int8"),

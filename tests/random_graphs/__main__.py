@@ -15,13 +15,14 @@ from tests.random_graphs.agreement import LISTED, examine
 from tests.random_graphs.observing import collect_rarely, observe, read_records
 
 FOLDER = Path(__file__).parent
-_LACKING = re.compile("No OpKernel|No registered")
+_LACKING = re.compile("No OpKernel|No registered|Wrong input container")  # The last: a second gradient.
 # Where TensorFlow is at fault, by the story of the graph and its first difference. None counts as agreeing.
 _SLIPS = {
     "atan2's gradient ignores broadcasting": r"atan2.* \| (gradient: \w+\[.*for|None for Invalid)",
     "a truncating division by zero is an InternalError": "for InternalError: Integer division by zero",
     "floor-dividing the lowest integer overflows": r"\| (floor)?div: \[[^]]*-\d{9}.* for \[[^]]*\d{9}",
     "a weighted bincount refuses values past maxlength": r"\| None for Invalid.*node [\w/]*bincount",
+    "sort fails at the last axis of an unknown rank": r"\| None for Invalid.*node [\w/]*sort\w*/range",
     "where refuses a scalar": "Unhandled input dimensions: 0",
 }
 
@@ -44,7 +45,7 @@ def judge(seed, want):
     if want is None:
         return "no reference: TensorFlow crashed", []
     if any(_LACKING.search(x.get("message", "")) for x in [want, *want.get("runs", [])]):
-        return "no reference: TensorFlow lacks a kernel", []
+        return "no reference: TensorFlow cannot run it", []
     run = functools.partial(observe, tf, seed, tf.Session, orders=want["orders"])
     got = run()
     if "error" in want and "error" not in got:

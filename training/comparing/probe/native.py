@@ -67,7 +67,7 @@ class NativeFiles:
 
     def _on_path(self, original: Any, writes: bool, call: Any) -> Any:
         errors = self._tf.errors
-        kinds = {errno.ENOENT: errors.NotFoundError, errno.EEXIST: errors.AlreadyExistsError}
+        kinds: dict[Any, Any] = {errno.ENOENT: errors.NotFoundError, errno.EEXIST: errors.AlreadyExistsError}
 
         def function(path: Any, *args: Any) -> Any:
             try:

@@ -24,7 +24,7 @@ class Record:
     def add(self, group: str, key: str, value: Any, **details: Any) -> None:
         """`value` is a fetched array, a fetched IndexedSlices, or what may be fed."""
         array = _dense(value) if hasattr(value, "dense_shape") else np.asarray(value)
-        entry = dict(details, group=group, key=key, dtype=array.dtype.name, shape=array.shape)
+        entry: dict[str, Any] = dict(details, group=group, key=key, dtype=array.dtype.name, shape=array.shape)
         if array.dtype.kind in "OSU":
             words = np.array(value, object).flat
             entry["words"] = [(x.encode() if isinstance(x, str) else x).decode("latin-1") for x in words]
