@@ -31,9 +31,16 @@ def _sized(result: Tensor, image: Tensor, height: Any, width: Any) -> Tensor:
     return result
 
 
+def _clamped(size: Any) -> Any:
+    """A negative tensor is for the check to report, by name, and not for the op that takes it."""
+    return maximum(size, 0) if is_tensor(size) else size
+
+
 def _crop(image: Tensor, top: Any, left: Any, height: Any, width: Any) -> Tensor:
     batch = rank_of(image) - 3
-    window = slicing.slice(image, [0] * batch + [top, left, 0], [-1] * batch + [height, width, -1])
+    window = slicing.slice(
+        image, [0] * batch + [_clamped(top), _clamped(left), 0], [-1] * batch + [height, width, -1]
+    )
     return _sized(window, image, height, width)
 
 

@@ -5,6 +5,7 @@ Sampling positions are worked out in float32, as TensorFlow's are: their roundin
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import jax.numpy as jnp
@@ -144,7 +145,25 @@ def _crop_positions(xp: Namespace, start: Array, stop: Array, have: int, want: i
     return xp.where(xp.isnan(origin), -1, origin) + xp.where(xp.isnan(offset), 0, offset)
 
 
-@rule("CropAndResize", folds=True)
+def _moving_smoothly(
+    xp: Namespace,
+    image: Array,
+    boxes: Array,
+    *rest: Array,
+    method: str,
+    extrapolation_value: float,
+    check: Check,
+) -> Array:
+    """Whatever the method, TensorFlow gives the boxes the gradient of a bilinear crop."""
+    crop = functools.partial(crop_and_resize, xp, extrapolation_value=extrapolation_value, check=check)
+    crops = crop(image, boxes, *rest, method=method)
+    if method == "bilinear":
+        return crops
+    smooth = crop(lax.stop_gradient(image), boxes, *rest, method="bilinear")
+    return crops + (smooth - lax.stop_gradient(smooth))
+
+
+@rule("CropAndResize", folds=True, surrogate=_moving_smoothly)
 def crop_and_resize(
     xp: Namespace,
     image: Array,

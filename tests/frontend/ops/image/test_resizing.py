@@ -93,3 +93,9 @@ def test_antialiasing_widens_the_kernel():
     weights = np.float32([[3, 3, 1, 0], [0, 1, 3, 3]]) / 7
     shrink = lambda x: filtering.resize(tf.convert_to_tensor(x, tf.float32), [2, 1], antialias=True)
     check_op(shrink, lambda x: np.einsum("ij,njwc->niwc", weights, x), floats(3, 4, 1, 2), static="ranked")
+
+
+def test_the_boxes_of_a_nearest_crop_get_a_bilinear_gradient():
+    ramp, boxes = np.float32([0, 4]).reshape(1, 1, 2, 1), tf.constant([[0, 0.1, 0, 0.3]])
+    [gradient] = tf.gradients(tf.image.crop_and_resize(ramp, boxes, [0], [1, 2], "nearest"), boxes)
+    assert run(gradient).tolist() == [[0, 4, 0, 4]]
