@@ -47,7 +47,7 @@ def _kinds(*values: Any) -> str:
 
 
 def _is_learned(x: Any) -> bool:
-    """Whether the entries of `x` follow from a variable's, as those of logits do and those of labels do not."""
+    """Whether the entries of `x` follow from a variable's, as those of logits do."""
     pending, seen = [x], set()
     while pending:
         x = pending.pop()

@@ -5,12 +5,28 @@ from __future__ import annotations
 from typing import Any
 
 from graphlift.frontend.ops.array.slicing import split
-from graphlift.frontend.ops.math.elementwise import sigmoid
+from graphlift.frontend.ops.math.elementwise import sigmoid, tanh
 from graphlift.frontend.rnn.base import Step, input_depth
 from graphlift.frontend.rnn.lstm import LSTMBlockCell
 from graphlift.frontend.rnn.pieces import affine
 from graphlift.frontend.rnn.simple import GRUCell
 from graphlift.frontend.variables.initializers import Ones, Zeros
+
+GRU_WEIGHTS = (
+    "gates/kernel",
+    "gates/bias",
+    "candidate/input_projection/kernel",
+    "candidate/hidden_projection/kernel",
+    "candidate/input_projection/bias",
+    "candidate/hidden_projection/bias",
+)
+
+
+def gru_step(weights: Any, inputs: Any, state: Any) -> Any:
+    """The next state of cuDNN's GRU, with `weights` in the order of `GRU_WEIGHTS`."""
+    reset, keep = split(sigmoid(affine([inputs, state], *weights[:2])), 2, 1)
+    candidate = tanh(affine(inputs, *weights[2::2]) + reset * affine(state, *weights[3::2]))
+    return keep * state + (1 - keep) * candidate
 
 
 class CudnnCompatibleLSTMCell(LSTMBlockCell):
@@ -28,18 +44,14 @@ class CudnnCompatibleGRUCell(GRUCell):
 
     def build(self, inputs_shape: Any) -> None:
         units, depth, start = self._num_units, input_depth(inputs_shape), self._kernel_initializer
-        self._gate_kernel = self.add_variable("gates/kernel", [depth + units, 2 * units], initializer=start)
-        self._gate_bias = self.add_variable("gates/bias", [2 * units], initializer=Ones())
-        rows = {"candidate/input_projection": depth, "candidate/hidden_projection": units}
-        kernels = [
-            self.add_variable(f"{key}/kernel", [n, units], initializer=start) for key, n in rows.items()
+        shapes = [depth + units, 2 * units], [2 * units], [depth, units], [units, units], [units], [units]
+        starts = start, Ones(), start, start, Zeros(), Zeros()
+        self._parts = [
+            self.add_variable(name, shape, initializer=first)
+            for name, shape, first in zip(GRU_WEIGHTS, shapes, starts)
         ]
-        biases = [self.add_variable(f"{key}/bias", [units], initializer=Zeros()) for key in rows]
-        self._of_input, self._of_state = zip(kernels, biases)
         self.built = True
 
     def call(self, inputs: Any, state: Any) -> Step:
-        reset, keep = split(sigmoid(affine([inputs, state], self._gate_kernel, self._gate_bias)), 2, 1)
-        candidate = self._activation(affine(inputs, *self._of_input) + reset * affine(state, *self._of_state))
-        output = keep * state + (1 - keep) * candidate
+        output = gru_step(self._parts, inputs, state)
         return output, output

@@ -16,7 +16,7 @@ from graphlift.frontend.rnn.base import Activation, LayerRNNCell, LSTMStateTuple
 from graphlift.frontend.rnn.lstm import MemoryAndOutput, clipped
 from graphlift.frontend.rnn.pieces import affine, normalized
 from graphlift.frontend.tensor_shape import TensorShape
-from graphlift.frontend.variables.initializers import Zeros
+from graphlift.frontend.variables.initializers import RandomUniform, Zeros
 from graphlift.frontend.variables.scope import get_variable
 
 
@@ -240,3 +240,38 @@ def _conv_lstm_of_rank(rank: int) -> type:
 
 
 Conv1DLSTMCell, Conv2DLSTMCell, Conv3DLSTMCell = map(_conv_lstm_of_rank, (1, 2, 3))
+
+
+class IndyLSTMCell(MemoryAndOutput, LayerRNNCell):
+    """An LSTM in which each unit sees only its own last output."""
+
+    def __init__(
+        self,
+        num_units: int,
+        forget_bias: float = 1.0,
+        activation: Any = None,
+        reuse: Any = None,
+        kernel_initializer: Any = None,
+        bias_initializer: Any = None,
+        name: str | None = None,
+        dtype: Any = None,
+    ) -> None:
+        super().__init__(_reuse=reuse, name=name, dtype=dtype)
+        self._num_units, self._forget_bias, self._activation = num_units, forget_bias, activation or tanh
+        self._kernel_initializer, self._bias_initializer = kernel_initializer, bias_initializer or Zeros()
+
+    def build(self, inputs_shape: Any) -> None:
+        depth, width = input_depth(inputs_shape), 4 * self._num_units
+        self._kernel_w = self.add_variable("kernel_w", [depth, width], initializer=self._kernel_initializer)
+        self._kernel_u = self.add_variable("kernel_u", [1, width], initializer=RandomUniform(-1, 1))
+        self._bias = self.add_variable("bias", [width], initializer=self._bias_initializer)
+        self.built = True
+
+    def call(self, inputs: Any, state: Any) -> Step:
+        c, h = state
+        i, candidate, f, o = split(
+            affine(inputs, self._kernel_w, self._bias) + concat([h] * 4, 1) * self._kernel_u, 4, 1
+        )
+        c = c * sigmoid(f + self._forget_bias) + sigmoid(i) * self._activation(candidate)
+        h = self._activation(c) * sigmoid(o)
+        return h, LSTMStateTuple(c, h)

@@ -6,6 +6,7 @@ from typing import Any
 
 from graphlift.frontend.layers.base import InputSpec
 from graphlift.frontend.layers.by_name import get_activation, get_initializer
+from graphlift.frontend.ops.array.padding import tile
 from graphlift.frontend.ops.array.slicing import split
 from graphlift.frontend.ops.math.elementwise import sigmoid, tanh
 from graphlift.frontend.ops.math.matmul import matmul
@@ -175,4 +176,28 @@ class UGRNNCell(OneVector, RNNCell):
         gate, candidate = split(both, 2, 1)
         keep = sigmoid(gate + self._forget_bias)
         output = keep * state + (1 - keep) * self._activation(candidate)
+        return output, output
+
+
+class IndyGRUCell(GRUCell):
+    """A GRU in which each unit sees only its own last value."""
+
+    def build(self, inputs_shape: Any) -> None:
+        depth, self._parts = input_depth(inputs_shape), []
+        for role, kernel, count, bias in (
+            ("gates", "kernel_w", 2, Ones()),
+            ("candidate", "kernel", 1, Zeros()),
+        ):
+            width = count * self._num_units
+            self._parts += [
+                self.add_variable(f"{role}/{kernel}", [depth, width], initializer=self._kernel_initializer),
+                self.add_variable(f"{role}/kernel_u", [1, width], initializer=RandomUniform(-1, 1)),
+                self.add_variable(f"{role}/bias", [width], initializer=self._bias_initializer or bias),
+            ]
+        self.built = True
+
+    def call(self, inputs: Any, state: Any) -> Step:
+        gate_w, gate_u, gate_bias, w, u, bias = self._parts
+        reset, keep = split(sigmoid(affine(inputs, gate_w, gate_bias) + tile(state, [1, 2]) * gate_u), 2, 1)
+        output = keep * state + (1 - keep) * self._activation(affine(inputs, w, bias) + reset * state * u)
         return output, output

@@ -267,3 +267,13 @@ class AttentionCellWrapper(RNNCell):
         window = concat([window[:, 1:], expand_dims(output, 1)], 1)
         state = inner, context, reshape(window, [-1, self._attn_length * self._attn_size])
         return output, state if self._state_is_tuple else side_by_side(state)
+
+
+class CompiledWrapper(Wrapper):
+    """The cell itself, since every cell is compiled. `compile_stateful` is a hint."""
+
+    def __init__(self, cell: Any, compile_stateful: bool = False) -> None:
+        super().__init__(cell)
+
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Step:
+        return self._cell(inputs, state, scope=scope)

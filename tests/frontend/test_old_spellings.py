@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 
 import graphlift.v1 as tf
+from graphlift.v1 import mul
 from tests.checking import run
 
 
 def test_dropped_names_work_but_do_not_show_to_a_probe():
-    from graphlift.v1 import mul
-
     assert mul is tf.mul is tf.multiply
     assert not hasattr(tf, "mul")
     assert getattr(tf.train, "SummaryWriter", None) is None

@@ -1,4 +1,4 @@
-"""Models of `contrib.seq2seq` and `contrib.crf`. `tests/recorded.py` compares them with TensorFlow's."""
+"""Models of contrib's decoders, CRF and cells. `tests/recorded.py` compares them with TensorFlow's."""
 
 from tests.frontend.rnn.models import summary, wave
 
@@ -54,4 +54,26 @@ def cases(tf):
         best = crf.crf_decode(tf.stop_gradient(x), tf.stop_gradient(transitions), tf.constant([4, 0, 2]))
         return likelihood, best
 
-    return {"taught": taught, "mechanisms": mechanisms, "searched": searched, "tagged": tagged}
+    def cells(x):
+        cudnn = tf.contrib.cudnn_rnn
+        stacked = [
+            cudnn.CudnnCompatibleGRUCell(2),
+            cudnn.CudnnCompatibleLSTMCell(2),
+            rnn.IndyGRUCell(2),
+            rnn.IndyLSTMCell(2),
+        ]
+        return rnn.MultiRNNCell(stacked)(x[:, 0], (x[:, 1, :2], (x[:, 2, :2], x[:, 3, :2])) * 2)
+
+    def maps(x):
+        slim, images = tf.contrib.slim, tf.reshape(x, [1, 3, 4, 3])
+        rows = slim.scale_gradient(slim.images_to_sequence(images), 0.5)
+        return slim.spatial_softmax(images), slim.sequence_to_images(rows, 3), slim.pool(images, 2, "AVG")
+
+    return {
+        "cells": cells,
+        "maps": maps,
+        "taught": taught,
+        "mechanisms": mechanisms,
+        "searched": searched,
+        "tagged": tagged,
+    }
