@@ -16,6 +16,7 @@ from graphlift.frontend.keras.state import floatx, image_data_format, variable
 from graphlift.frontend.layers.core import checked_data_format
 from graphlift.frontend.ops import basic, random, state
 from graphlift.frontend.ops.array import gathering, joining, matrices, ordering, padding, selection, shaping
+from graphlift.frontend.ops.control import functional
 from graphlift.frontend.ops.control.cond import cond
 from graphlift.frontend.ops.math import clipping, elementwise, matmul, reductions, sequences, sorting
 from graphlift.frontend.ops.nn import activations, normalization
@@ -321,3 +322,8 @@ def stop_gradient(variables: Any) -> Any:
 def moving_average_update(x: Any, value: Any, momentum: Any) -> Any:
     """The op that moves the variable `x` a share `1 - momentum` of the way to `value`."""
     return state.assign(x, x * momentum + value * (1 - momentum))
+
+
+def map_fn(fn: Any, elems: Any, name: str | None = None, dtype: Any = None) -> Any:
+    """`fn` of each row, stacked."""
+    return functional.map_fn(fn, elems, dtype, name=name)

@@ -209,10 +209,8 @@ class Model(Layer):
             )
         if isinstance(x, dict):
             x = [x[tensor.op.name] for tensor in self.inputs]
-        arrays = [
-            np.asarray(part)
-            for part in (x if (isinstance(x, list) and np.ndim(x[0]) > 1) or len(self.inputs) > 1 else [x])
-        ]
+        is_listed = len(self.inputs) > 1 or (isinstance(x, list) and len(x) == 1 and hasattr(x[0], "shape"))
+        arrays = [np.asarray(part) for part in (x if is_listed else [x])]
         arrays = [
             a[:, None] if a.ndim == 1 and t.shape.ndims == 2 else a
             for a, t in zip(arrays, self.inputs, strict=True)

@@ -44,7 +44,8 @@ def test_a_constraint_by_name_applies_after_a_step():
     layer = layers.Dense(1, use_bias=False, kernel_initializer="ones", kernel_constraint="non_neg")
     step = tf.train.GradientDescentOptimizer(1.0).minimize(layer(tf.constant([[5.0, -5.0]])))
     with tf.control_dependencies([step]):
-        np.testing.assert_array_equal(run(layer.kernel.read_value()), [[0], [6]])
+        after = layer.kernel.read_value()
+    np.testing.assert_array_equal(run(after), [[0], [6]])
 
 
 def test_a_model_refuses_an_output_that_needs_another_input():
