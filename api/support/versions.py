@@ -55,6 +55,10 @@ def enable_v2_behavior() -> NoReturn:
     )
 
 
+SYNC, ASYNC = range(2)
+"""The values of `enable_eager_execution`'s `execution_mode`."""
+
+
 def graph_mode() -> contextlib.AbstractContextManager[None]:
     """A scope in which ops are added to a graph, as they always are."""
     return contextlib.nullcontext()

@@ -307,3 +307,4 @@ class Dataset(specs.HasElements):
 
 
 DatasetSpec.value_type = Dataset
+specs.COMPOSITES[Dataset] = lambda dataset: DatasetSpec(dataset.element_spec)

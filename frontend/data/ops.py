@@ -64,6 +64,7 @@ UnboxSparse = _op(
 )
 
 Box = _op("Box(components: Each[T]) -> variant", shapes.scalar_shape, takes_opaque=True)
+BoxRagged = _op("BoxRagged(components: Each[T]) -> variant", shapes.scalar_shape)
 Unbox = _op(f"Unbox(boxed: variant, *, {_ELEMENT}) -> Each[output_types]", _element_shapes, takes_opaque=True)
 
 Tensors = _source("Tensor", "components: Each[Toutput_types]")
@@ -118,7 +119,7 @@ DenseToSparseBatch = _source(
 Unbatch = _stage("Unbatch")
 Window = _stage("Window", "size: int64, shift: int64, stride: int64, drop_remainder: bool")
 
-Map = _stage("Map", _FUNCTION)
+Map = _stage("Map", f"{_FUNCTION}, preserve_cardinality: bool = False")
 Filter = _stage("Filter", _FUNCTION)
 TakeWhile = _stage("TakeWhile", _FUNCTION)
 FlatMap = _stage("FlatMap", _FUNCTION)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from graphlift.frontend import dtypes
@@ -32,9 +32,17 @@ class TypeSpec(abc.ABC):
     def _from_tensor(self, tensor: Tensor) -> Any:
         """The component that `tensor` carries."""
 
+    @abc.abstractmethod
+    def _to_tensor(self, value: Any) -> Tensor:
+        """The tensor that carries a component."""
+
     def _carrier(self) -> Operand:
         """The dtype and shape of the tensor that carries the component."""
         return Operand(dtypes.variant, ())
+
+    def _legacy_class(self) -> Any:
+        """Its class; or the spec itself, where a class, a dtype and a shape do not say all."""
+        return self.value_type if self.value_type in (Tensor, SparseTensor) else self
 
     def _reshaped(self, shape: Any) -> TypeSpec:
         return type(self)(shape, self.dtype)  # type: ignore[call-arg]
@@ -103,6 +111,9 @@ class TensorSpec(TypeSpec):
     def _from_tensor(self, tensor: Tensor) -> Tensor:
         return tensor
 
+    def _to_tensor(self, value: Any) -> Tensor:
+        return value
+
     def __repr__(self) -> str:
         return f"TensorSpec(shape={self.shape}, dtype={self.dtype!r}, name={self.name!r})"
 
@@ -130,6 +141,9 @@ class SparseTensorSpec(TypeSpec):
             op.annotations["_declared_shape"] = tuple(-1 if s is None else s for s in self.shape.sizes)
         return SparseTensor(*op.outputs)
 
+    def _to_tensor(self, value: Any) -> Tensor:
+        return ops.BoxSparse(*value._components())
+
     def __repr__(self) -> str:
         return f"SparseTensorSpec({self.shape!r}, {self.dtype!r})"
 
@@ -148,6 +162,9 @@ class DatasetSpec(TypeSpec):
 
     def _from_tensor(self, tensor: Tensor) -> Any:
         return self.value_type(tensor, self._element_spec)
+
+    def _to_tensor(self, value: Any) -> Tensor:
+        return value._variant_tensor
 
     def _batch(self, size: int | None = None) -> TypeSpec:
         raise NotImplementedError("graphlift has no batches of datasets: use flat_map on each window")
@@ -205,6 +222,9 @@ class TensorArraySpec(TypeSpec):
         settings: dict[str, Any] = {"dynamic_size": self._dynamic_size, "infer_shape": self._infer_shape}
         return TensorArray(self.dtype, handle=handle, flow=flow, element_shape=self.shape, **settings)
 
+    def _to_tensor(self, value: Any) -> Tensor:
+        return ops.Box(value._components())
+
     def __repr__(self) -> str:
         return f"TensorArraySpec({self.shape!r}, {self.dtype!r}, {self._dynamic_size}, {self._infer_shape})"
 
@@ -242,18 +262,28 @@ class OptionalSpec(DatasetSpec):
     value_type = Optional
 
 
+COMPOSITES: dict[Any, Callable[[Any], TypeSpec]] = {
+    SparseTensor: SparseTensorSpec.from_value,
+    TensorArray: TensorArraySpec.from_value,
+    Optional: lambda value: OptionalSpec(value.value_structure),
+}
+"""For each class of component other than tensors, how to get its spec."""
+
+
+def _described(value: Any, name: str | None = None) -> tuple[Any, TypeSpec]:
+    """A component as the graph holds it, and its spec."""
+    if is_sparse(value) and not isinstance(value, SparseTensor):
+        value = SparseTensor.from_value(value)
+    for kind, describe in COMPOSITES.items():
+        if isinstance(value, kind):
+            return value, describe(value)
+    tensor = convert_to_tensor(value, name=name)
+    return tensor, TensorSpec(tensor.shape, tensor.dtype.base_dtype)
+
+
 def spec_of(value: Any) -> TypeSpec:
-    """The spec of a tensor, a sparse tensor or a dataset."""
-    if isinstance(value, DatasetSpec.value_type):
-        return DatasetSpec(value.element_spec)
-    if isinstance(value, Optional):
-        return OptionalSpec(value.value_structure)
-    if isinstance(value, TensorArray):
-        return TensorArraySpec.from_value(value)
-    if is_sparse(value):
-        return SparseTensorSpec.from_value(value)
-    tensor = convert_to_tensor(value)
-    return TensorSpec(tensor.shape, tensor.dtype.base_dtype)
+    """The spec of one component."""
+    return _described(value)[1]
 
 
 def type_spec_from_value(element: Any) -> Any:
@@ -267,17 +297,9 @@ def to_tensors(element: Any) -> tuple[list[Tensor], Any]:
     for index, value in enumerate(nest.flatten(element)):
         if value is None:
             raise TypeError(f"None cannot be part of a dataset's element, but it is in {element!r}")
-        if isinstance(value, DatasetSpec.value_type | Optional):
-            tensors.append(value._variant_tensor)
-        elif isinstance(value, TensorArray):
-            tensors.append(ops.Box(value._components()))
-        elif is_sparse(value):
-            value = value if isinstance(value, SparseTensor) else SparseTensor.from_value(value)
-            tensors.append(ops.BoxSparse(*value._components()))
-        else:
-            value = convert_to_tensor(value, name=f"component_{index}")
-            tensors.append(value)
-        found.append(spec_of(value))
+        value, spec = _described(value, f"component_{index}")
+        tensors.append(spec._to_tensor(value))
+        found.append(spec)
     if not tensors:
         raise ValueError("A dataset's element needs at least one component")
     return tensors, nest.pack_sequence_as(element, found)
@@ -318,8 +340,8 @@ def from_legacy(output_types: Any, output_shapes: Any = None, output_classes: An
     def combine(dtype: DType, shape: Any, kind: Any) -> TypeSpec:
         if isinstance(dtype, TypeSpec):
             return dtype
-        if kind is TensorArray:
-            return TensorArraySpec(shape, dtype)
+        if isinstance(kind, TypeSpec):
+            return kind
         if kind not in (Tensor, SparseTensor):
             raise TypeError(f"Could not build a structure for output class {kind!r}")
         return (SparseTensorSpec if kind is SparseTensor else TensorSpec)(shape, dtype)
@@ -352,7 +374,7 @@ def get_output_shapes(dataset_or_iterator: Any) -> Any:
 def get_output_classes(dataset_or_iterator: Any) -> Any:
     """Tensor or SparseTensor, for each component of an element."""
     return nest.map_structure(
-        lambda part: part if isinstance(part, DatasetSpec) else part.value_type,
+        lambda part: part._legacy_class(),
         get_structure(dataset_or_iterator),
     )
 

@@ -39,9 +39,15 @@ def map_and_batch(
     drop_remainder: TensorLike = False,
     num_parallel_calls: TensorLike = None,
 ) -> Transformation:
-    """`map`, and then `batch`."""
+    """`map`, and then `batch`. Unlike that of `map`, the function cannot end the dataset."""
     renamed("num_parallel_calls", num_parallel_calls, "num_parallel_batches", num_parallel_batches)
-    return lambda dataset: dataset.map(map_func).batch(batch_size, drop_remainder)
+
+    def apply(dataset: Dataset) -> Dataset:
+        f = dataset._function(map_func, "map")
+        mapped = dataset._then(ops.Map, spec=f.spec, preserve_cardinality=True, **functions.arguments(f=f))
+        return mapped.batch(batch_size, drop_remainder)
+
+    return apply
 
 
 def parallel_interleave(

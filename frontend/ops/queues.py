@@ -63,7 +63,8 @@ _SPARSE = f"(sparse_indices: int64, sparse_values: T, sparse_shape: int64, *, {S
 AddSparseToTensorsMap = _kept(f"AddSparseToTensorsMap{_SPARSE}", shape=scalar_shape)
 AddManySparseToTensorsMap = _kept(f"AddManySparseToTensorsMap{_SPARSE}", shape=lambda *_: (None,))
 TakeManySparseFromTensorsMap = _kept(
-    f"TakeManySparseFromTensorsMap(sparse_handles: int64, *, dtype: dtype, {SHARING}) -> (int64, dtype, int64)",
+    f"TakeManySparseFromTensorsMap(sparse_handles: int64, *, dtype: dtype, {SHARING})"
+    " -> (int64, dtype, int64)",
     shape=lambda handles: [(None, None), (None,), (None,)],
 )
 

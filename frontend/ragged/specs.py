@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from graphlift.frontend import dtypes
-from graphlift.frontend.data.specs import TypeSpec
+from graphlift.frontend.data import ops
+from graphlift.frontend.data.specs import COMPOSITES, TypeSpec
 from graphlift.frontend.graph.nodes import Tensor
-from graphlift.frontend.ragged.tensor import RaggedTensor, is_ragged
+from graphlift.frontend.ragged.tensor import RaggedTensor, RaggedTensorValue, convert, is_ragged
 from graphlift.frontend.tensor_shape import TensorShape
 
 
@@ -39,14 +40,35 @@ class RaggedTensorSpec(TypeSpec):
         return cls(value.shape, value.dtype, value.ragged_rank, value.row_splits.dtype)
 
     def _key(self) -> tuple[Any, ...]:
-        return str(self.shape), self.dtype, self._ragged_rank, self._row_splits_dtype
+        return self.shape.sizes, self.dtype, self._ragged_rank, self._row_splits_dtype
 
     def _from_tensor(self, tensor: Tensor) -> Any:
-        raise TypeError("A dataset cannot hold RaggedTensors in graphlift; use to_tensor() or to_sparse().")
+        depth = self._ragged_rank
+        types = [self.dtype, *[self._row_splits_dtype] * depth]
+        flat = TensorShape([None]).concatenate(self.shape[depth + 1 :]) if depth else self.shape
+        values, *splits = ops.Unbox(tensor, output_types=types, output_shapes=[flat, *[[None]] * depth])
+        if depth and self.shape.rank and self.shape[0].value is not None:
+            splits[0].set_shape([self.shape[0] + 1])
+        return RaggedTensor.from_nested_row_splits(values, splits, validate=False)
 
-    def _reshaped(self, shape: Any) -> RaggedTensorSpec:
-        grown = (TensorShape(shape).rank or 0) - (self.shape.rank or 0)
+    def _to_tensor(self, value: Any) -> Tensor:
+        return ops.BoxRagged(convert(value)._components())
+
+    def _legacy_class(self) -> Any:
+        return self
+
+    def _with_shape(self, shape: Any, grown: int = 0) -> RaggedTensorSpec:
         return RaggedTensorSpec(shape, self.dtype, self._ragged_rank + grown, self._row_splits_dtype)
+
+    _reshaped = _with_shape
+
+    def _batch(self, size: int | None) -> TypeSpec:
+        return self._with_shape(TensorShape([size]).concatenate(self.shape), 1)
+
+    def _unbatch(self) -> TypeSpec:
+        if not self._ragged_rank:
+            raise ValueError("Unbatching a ragged tensor needs a ragged_rank of at least 1")
+        return self._with_shape(self.shape[1:], -1)
 
     def is_compatible_with(self, spec_or_value: Any) -> bool:
         """Whether one value could fit both."""
@@ -55,3 +77,6 @@ class RaggedTensorSpec(TypeSpec):
 
     def __repr__(self) -> str:
         return f"RaggedTensorSpec{(self.shape, *self._key()[1:])!r}"
+
+
+COMPOSITES[RaggedTensor | RaggedTensorValue] = RaggedTensorSpec.from_value

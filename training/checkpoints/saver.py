@@ -50,6 +50,7 @@ class BaseSaverBuilder:
     """Holds the classes from which programs derive saveable objects of their own."""
 
     SaveSpec, SaveableObject = saver_ops.SaveSpec, saver_ops.SaveableObject
+    VariableSaveable = ResourceVariableSaveable = saver_ops.VariableSaveable
 
 
 class Saver:

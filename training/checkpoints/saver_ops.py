@@ -35,14 +35,15 @@ class SaveableObject:
         raise ValueError("Calling an abstract method.")
 
 
-class _SavedVariable(SaveableObject):
-    def __init__(self, variable: Any, name: str) -> None:
+class VariableSaveable(SaveableObject):
+    """A variable, or with a `slice_spec` a part of one."""
+
+    def __init__(self, variable: Any, slice_spec: str, name: str) -> None:
         tensor = variable._variable if isinstance(variable, Variable) else variable
         if not isinstance(tensor, Tensor) or tensor.op.type not in state.VARIABLE_TYPES:
             raise TypeError(f"Variable to save is not a Variable: {variable}")
-        box = getattr(variable, "_save_slice_info", None)
         value = state.ReadVariableOp(tensor) if state.is_resource(tensor) else tensor
-        super().__init__(tensor, [SaveSpec(value, box.spec if box else "", name)], name)
+        super().__init__(tensor, [SaveSpec(value, slice_spec, name)], name)
 
     def restore(self, restored_tensors: list[Tensor], restored_shapes: Any) -> Any:
         [value], declared = restored_tensors, self.op.shape
@@ -51,6 +52,11 @@ class _SavedVariable(SaveableObject):
         else:
             value = reshape(value, restored_shapes[0])
         return state.Assign(self.op, value, validate_shape=declared.is_fully_defined())
+
+
+def _saveable(variable: Any, name: str) -> SaveableObject:
+    box = getattr(variable, "_save_slice_info", None)
+    return VariableSaveable(variable, box.spec if box else "", name)
 
 
 def _key(entry: Any) -> str:
@@ -87,9 +93,9 @@ def _saveables(var_list: Any) -> Iterator[SaveableObject]:
             boxes = [getattr(part, "_save_slice_info", None) for part in entry]
             if None in boxes or len({box.full_name for box in boxes}) > 1:  # type: ignore[union-attr]
                 raise ValueError(f"Slices must all be slices of the same variable: {name}")
-            yield from (_SavedVariable(part, name) for part in entry)
+            yield from (_saveable(part, name) for part in entry)
         else:
-            yield entry if hasattr(entry, "specs") else _SavedVariable(entry, name)
+            yield entry if hasattr(entry, "specs") else _saveable(entry, name)
 
 
 def build_ops(var_list: Any, filename: str, reshapes: bool) -> tuple[Tensor, Tensor, Operation]:

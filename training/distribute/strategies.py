@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import enum
 from collections.abc import Sequence
@@ -136,6 +137,12 @@ class CollectiveAllReduceStrategy(Strategy):
 
 class _NoStrategy:
     num_replicas_in_sync = 1
+    scope = staticmethod(contextlib.nullcontext)
+
+
+def has_strategy() -> bool:
+    """Whether a model is being built under a strategy."""
+    return not isinstance(get_strategy(), _NoStrategy)
 
 
 def get_strategy() -> Any:

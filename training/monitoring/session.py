@@ -2,157 +2,43 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
-
-from tensorboard.compat.proto.config_pb2 import RunMetadata, RunOptions
 
 from graphlift.formats import errors
 from graphlift.frontend import logs
 from graphlift.frontend.graph.scopes import get_default_graph
 from graphlift.frontend.inspection import fn_args
-from graphlift.runtime.exchange import structure_key
 from graphlift.runtime.hosts import job, meetings
-from graphlift.runtime.session import MAX_PLANS
 from graphlift.training.coordinator import Coordinator
 from graphlift.training.monitoring.creation import ChiefSessionCreator, SessionCreator, WorkerSessionCreator
-from graphlift.training.monitoring.fetching import Step
 from graphlift.training.monitoring.protocol import (
-    PerformingHook,
-    SessionRunArgs,
-    SessionRunContext,
     SessionRunHook,
-    SessionRunValues,
 )
 from graphlift.training.monitoring.recording import CheckpointSaverHook, StepCounterHook, SummarySaverHook
 from graphlift.training.monitoring.scaffold import Scaffold
+from graphlift.training.monitoring.wrappers import CoordinatedSession, HookedSession, WrappedSession
 from graphlift.training.queue_runner import start_queue_runners
 
 USE_DEFAULT: Any = object()
-_MERGED_OPTIONS = (
-    "trace_level",
-    "timeout_in_ms",
-    "output_partition_graphs",
-    "report_tensor_allocations_upon_oom",
-)
 _RECOVERABLE = (errors.AbortedError, errors.UnavailableError)
 
 
-def _joined_feeds(feeds: Any, added: Any, problem: str) -> Any:
-    if not feeds or not added:
-        return feeds or added
-    if both := [key for key in added if key in feeds]:
-        raise RuntimeError(f"{problem} Conflict(s): {both}")
-    return {**feeds, **added}
-
-
-class _Wrapper:
-    """Programs reach the raw session of a MonitoredSession as `sess._sess._sess._sess._sess`."""
-
-    def __init__(self, inner: Any) -> None:
-        self._sess = inner
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(vars(self).get("_sess"), name)
-
-
-class HookedSession:
-    """A session whose runs call the hooks."""
-
-    def __init__(self, sess: Any, hooks: Sequence[SessionRunHook]) -> None:
-        self._sess, self._hooks = sess, hooks
-        self._steps: dict[Any, Step] = {}
-        self._stop_requested = False
-
-    @property
-    def graph(self) -> Any:
-        return self._sess.graph
-
-    def should_stop(self) -> bool:
-        return self._stop_requested
-
-    def close(self) -> None:
-        self._sess.close()
-
-    def _explain_failure(self) -> None:
-        """Raise any error that says more than that of a run."""
-
-    def run(self, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None) -> Any:
-        if self._stop_requested:
-            raise RuntimeError("Run called even after should_stop requested.")
-        context = SessionRunContext(SessionRunArgs(fetches, feed_dict), self._sess)
-        options = RunOptions() if options is None else options
-        run_metadata = RunMetadata() if run_metadata is None else run_metadata
-        requested, feeds = {}, None
-        for index, hook in enumerate(self._hooks):
-            if (request := hook.before_run(context)) is None:
-                continue
-            if request.fetches is not None:
-                requested[index] = request.fetches
-            feeds = _joined_feeds(feeds, request.feed_dict, "Same tensor is fed by two hooks.")
-            if request.options:
-                for field in _MERGED_OPTIONS:
-                    setattr(options, field, max(getattr(options, field), getattr(request.options, field)))
-        feeds = _joined_feeds(feed_dict, feeds, "Same tensor is fed by a SessionRunHook and user.")
-        try:
-            for hook in self._hooks:
-                if isinstance(hook, PerformingHook):
-                    requested, feeds = hook.perform(context, requested, feeds)
-            results, values = self._step(fetches, tuple(feeds or ())).run(
-                self._sess,
-                fetches,
-                list(requested.values()),
-                feeds,
-                options=options,
-                run_metadata=run_metadata,
-            )
-        except Exception:
-            self._explain_failure()
-            raise
-        by_hook = dict(zip(requested, values))
-        for index, hook in enumerate(self._hooks):
-            hook.after_run(context, SessionRunValues(by_hook.get(index), options, run_metadata))
-        self._stop_requested |= context.stop_requested
-        return results
-
-    def _step(self, fetches: Any, feed_keys: tuple[Any, ...]) -> Step:
-        key = structure_key(fetches), feed_keys
-        if (step := self._steps.get(key)) is None:
-            if len(self._steps) >= MAX_PLANS:
-                self._steps.clear()
-            step = self._steps[key] = Step(self._sess.graph, fetches, feed_keys)
-        return step
-
-
-class _Hooked(HookedSession):
-    """One raw session, with its hooks and its threads."""
+class _Hooked(CoordinatedSession):
+    """One new raw session, with its hooks and its threads."""
 
     def __init__(self, creator: SessionCreator, hooks: Sequence[SessionRunHook], grace_secs: float) -> None:
-        super().__init__(creator.create_session(), hooks)
-        self.tf_sess, self._grace_secs = self._sess, grace_secs
-        self.coord = Coordinator(clean_stop_exception_types=[])
+        self.tf_sess = creator.create_session()
+        super().__init__(
+            HookedSession(self.tf_sess, hooks), Coordinator(clean_stop_exception_types=[]), grace_secs
+        )
         try:
-            start_queue_runners(self._sess, self.coord)
+            start_queue_runners(self.tf_sess, self.coord)
             for hook in hooks:
-                hook.after_create_session(self._sess, self.coord)
+                hook.after_create_session(self.tf_sess, self.coord)
         except BaseException:
             self.close(quietly=True)
             raise
-
-    def should_stop(self) -> bool:
-        self.coord.raise_requested_exception()
-        return self._stop_requested or self.coord.should_stop()
-
-    def _explain_failure(self) -> None:
-        # A thread that fails closes its queue, and its error says more than the end of input does.
-        self.coord.raise_requested_exception()
-
-    def close(self, quietly: bool = False) -> None:
-        """Stop the threads and close the session. Raises a thread's error, unless `quietly`."""
-        with contextlib.closing(self._sess), contextlib.suppress(*[Exception] * quietly):
-            self.coord.request_stop()
-            self.coord.join(stop_grace_period_secs=self._grace_secs, ignore_live_threads=True)
 
 
 class MonitoredSession:
@@ -193,8 +79,8 @@ class MonitoredSession:
 
     @property
     def _sess(self) -> Any:
-        inner = _Wrapper(self._coordinated_creator)
-        return self._coordinated_creator and (_Wrapper(inner) if self._recovers else inner)
+        inner = self._coordinated_creator
+        return WrappedSession(inner) if inner and self._recovers else inner
 
     def _tf_sess(self) -> Any:
         return self._coordinated_creator and self._coordinated_creator.tf_sess

@@ -54,8 +54,10 @@ def _text_or_records(build: Callable[..., Tensor], names: Tensor, kind: Tensor, 
     return _of_files(lambda name: build(name, kind), names)
 
 
-def _map(input: Tensor, captures: list[Tensor], *_: Tensor, f: Function) -> Tensor:
-    return ops.Map(input, **_bound(f, captures))
+def _map(
+    input: Tensor, captures: list[Tensor], *_: Tensor, f: Function, preserve_cardinality: bool
+) -> Tensor:
+    return ops.Map(input, preserve_cardinality=preserve_cardinality, **_bound(f, captures))
 
 
 def _interleave(input: Tensor, captures: list[Tensor], *lengths: Tensor, f: Function) -> Tensor:
@@ -135,7 +137,9 @@ _dataset("ParallelMap", f"{_CAPTURES}, calls: int32", _map, f"{_MAPPING}, sloppy
 _dataset(
     "MapAndBatch ExperimentalMapAndBatch MapAndBatchDatasetV2",
     f"{_CAPTURES}, batch_size: int64, calls: int64, drop_remainder: bool",
-    lambda x, captures, size, _, drop, *, f: ops.Batch(_map(x, captures, f=f), size, drop),
+    lambda x, captures, size, _, drop, *, f, preserve_cardinality: ops.Batch(
+        _map(x, captures, f=f, preserve_cardinality=preserve_cardinality), size, drop
+    ),
     _MAPPING,
 )
 _dataset(

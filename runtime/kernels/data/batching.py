@@ -56,8 +56,8 @@ def _stack_mapped(parts: Any, index: int) -> Any:
 def _mapped_batches(source: Recipe, run: Pass, size: int, drop_remainder: bool) -> Stream:
     """TensorFlow fuses a map with the batch after it, so a failed call loses its whole batch."""
     assert source.mapped is not None
-    inner, body = source.mapped
-    function = BlockFunction(body, run)
+    inner, body, may_end = source.mapped
+    function = BlockFunction(body, run, may_end)
     for group in _groups(inner.bare(run), size, False):
         if isinstance(group, list) and (found := function.many(group)):
             if len(group) == size or not drop_remainder:

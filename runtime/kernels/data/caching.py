@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import BinaryIO
 
+import numpy as np
+
 from graphlift.formats import errors, files, records
 from graphlift.formats.errors import OpError
 from graphlift.formats.file_systems import as_path, atomic_write, os_errors
@@ -18,8 +20,8 @@ _DENSE, _SPARSE = b"d", b"s"
 
 def _write(stream: BinaryIO, element: Element) -> None:
     """One record with a letter for the kind of each component, and then a TensorProto for each array."""
-    if any(isinstance(part, Recipe) for part in element):
-        raise errors.UnimplementedError(None, None, "Datasets of datasets cannot be cached in a file")
+    if any(not isinstance(part, np.ndarray | SparseTensorValue) for part in element):
+        raise errors.UnimplementedError(None, None, "Only dense and sparse tensors can be cached in a file")
     sparse = [isinstance(part, SparseTensorValue) for part in element]
     stream.write(records.frame(b"".join(_SPARSE if flag else _DENSE for flag in sparse)))
     for part, flag in zip(element, sparse):

@@ -38,9 +38,39 @@ def box(parts: Sequence[Any]) -> list[Any]:
     return list(map(_own, parts))
 
 
+class RaggedParts(tuple[Array, ...]):
+    """The flat values of a ragged tensor, and then its row splits from the outermost in."""
+
+
+@rule("BoxRagged")
+def box_ragged(parts: list[Array]) -> RaggedParts:
+    return RaggedParts(map(np.array, parts))
+
+
+def _stack_ragged(parts: Sequence[RaggedParts]) -> RaggedParts:
+    values, *levels = zip(*parts)
+    lengths = [[len(x) - 1 for x in levels[0]] if levels else list(map(len, values))]
+    lengths += [np.concatenate(list(map(np.diff, level))) for level in levels]  # type: ignore[misc]
+    return RaggedParts([np.concatenate(values), *(np.append(0, np.cumsum(x, dtype=int)) for x in lengths)])
+
+
+def _ragged_rows(component: RaggedParts) -> list[RaggedParts]:
+    values, outer, *inner = component
+    rows = []
+    for start, end in itertools.pairwise(outer):
+        levels = []
+        for splits in inner:
+            levels.append(splits[start : end + 1] - splits[start])
+            start, end = splits[start], splits[end]
+        rows.append(RaggedParts([values[start:end], *levels]))
+    return rows
+
+
 def byte_count(parts: Iterable[Any]) -> int:
     """The size of the numbers and the strings in some components."""
-    arrays = (x for part in parts for x in (part if isinstance(part, SparseTensorValue) else [part]))
+    arrays = (
+        x for part in parts for x in (part if isinstance(part, SparseTensorValue | RaggedParts) else [part])
+    )
     return sum(
         sum(map(len, x.flat)) if x.dtype == object else x.nbytes for x in arrays if isinstance(x, np.ndarray)
     )
@@ -71,6 +101,8 @@ def stack(parts: Sequence[Any], index: int) -> Any:
     first, kinds = parts[0], set(map(type, parts))
     if isinstance(first, SparseTensorValue):
         return stack_sparse(parts)
+    if isinstance(first, RaggedParts):
+        return _stack_ragged(parts)
     if len(kinds) > 1:
         return stack(list(map(boxed, parts)), index)
     if not isinstance(first, np.ndarray):
@@ -110,6 +142,8 @@ def stack_padded(parts: Sequence[Array], index: int, sizes: Array, padding: Arra
 
 
 def _rows(component: Any) -> list[Any]:
+    if isinstance(component, RaggedParts):
+        return _ragged_rows(component)
     sparse = isinstance(component, SparseTensorValue)
     if not (len(component.dense_shape) if sparse else component.ndim):
         raise ValueError("Input element must have a non-scalar value in each component.")

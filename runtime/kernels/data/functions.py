@@ -26,10 +26,10 @@ from graphlift.runtime.kernels.data.sources import of_elements
 from graphlift.runtime.kernels.data.vectorizing import BlockFunction
 
 
-def _results(source: Recipe, body: Body, run: Pass, op: Operation | None) -> Stream:
+def _results(source: Recipe, body: Body, run: Pass, op: Operation | None, may_end: bool = True) -> Stream:
     """Each element with its results, or with the error of either. Given the stage, it may read ahead."""
     reads_ahead = op is not None and lineage.may_read_ahead(op, source.length != UNKNOWN)
-    return BlockFunction(body, run).each(source.bare(run), reads_ahead)
+    return BlockFunction(body, run, may_end).each(source.bare(run), reads_ahead)
 
 
 def _calls(source: Recipe, body: Body, run: Pass) -> Stream:
@@ -48,14 +48,16 @@ def _scalar_calls(source: Recipe, body: Body, run: Pass, op: Operation) -> Strea
 
 
 @rule("MapDataset")
-def mapped(source: Recipe, captures: list[None], *, f: Body, op: Operation) -> Recipe:
+def mapped(
+    source: Recipe, captures: list[None], *, f: Body, preserve_cardinality: bool, op: Operation
+) -> Recipe:
     def items(run: Pass) -> Stream:
-        for _, result in _results(source, f, run, op):
+        for _, result in _results(source, f, run, op, not preserve_cardinality):
             if isinstance(result, OutOfRangeError):  # A function's way to end the dataset.
                 return
             yield result
 
-    return Recipe(items, source.length, mapped=(source, f))
+    return Recipe(items, source.length, mapped=(source, f, not preserve_cardinality))
 
 
 @rule("FilterDataset", "TakeWhileDataset")

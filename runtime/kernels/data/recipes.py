@@ -1,6 +1,6 @@
 """Recipe, the value of a dataset's tensor, and Pass, one iterator's way through it.
 
-An element is a sequence of components: NumPy arrays, SparseTensorValues and Recipes. A stream is a Python
+An element is a sequence of components: arrays, sparse and ragged values, and Recipes. A stream is a Python
 iterator of elements and of errors. An error is yielded in its element's place and not raised, since a
 pipeline goes on after an error and a Python generator does not. Between stages a scalar may travel bare, as
 bytes or a NumPy scalar, which costs far less than an array.
@@ -94,8 +94,8 @@ class Recipe(NamedTuple):
     length: int = UNKNOWN
     table: Sequence[np.ndarray] | None = None
     """If given, the items are the numbers of its rows, so that a batch is one lookup in each column."""
-    mapped: tuple[Recipe, Body] | None = None
-    """The input and the function, if this is a map."""
+    mapped: tuple[Recipe, Body, bool] | None = None
+    """If this is a map: the input, the function, and whether that may end the dataset."""
 
     def bare(self, run: Pass) -> Stream:
         """The elements, whose scalars may be bare."""

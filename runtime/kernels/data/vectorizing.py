@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from graphlift.formats.errors import OpError
+from graphlift.formats.errors import OpError, OutOfRangeError
 from graphlift.frontend.graph.definition import Call
 from graphlift.lowering.cutting import folds
 from graphlift.lowering.program import Node
@@ -18,7 +18,7 @@ from graphlift.runtime.interpreter import Interpreter
 from graphlift.runtime.kernels.data import columns, components, lineage
 from graphlift.runtime.kernels.data.block_rules import BLOCK_RULES, Step
 from graphlift.runtime.kernels.data.columns import Column, Stacked
-from graphlift.runtime.kernels.data.recipes import Body, Element, Pass, Stream
+from graphlift.runtime.kernels.data.recipes import Body, Element, Pass, Stream, invalid
 from graphlift.runtime.kernels.parsing.wire import Irregular
 
 _FEWEST_ELEMENTS = 8
@@ -44,14 +44,20 @@ def _is_plain(node: Node) -> bool:
 class BlockFunction:
     """A function for the streams of one pass. Its results do not depend on how the elements are grouped."""
 
-    def __init__(self, body: Body, run: Pass) -> None:
-        self.one = run.bind(body)
-        """The results for one element, or its error."""
+    def __init__(self, body: Body, run: Pass, may_end: bool = True) -> None:
+        self._call, self._may_end = run.bind(body), may_end
         self._body, self._run = body, run
         self._nodes = [node for node in body.block.nodes if not node.idle]
         self._room = 0
         is_plain = all(map(_is_plain, self._nodes)) and not body.block.reads
         self.takes_blocks = is_plain and any(node.op.type in BLOCK_RULES for node in self._nodes)
+
+    def one(self, element: Element) -> Any:
+        """The results for one element, or its error."""
+        results = self._call(element)
+        if isinstance(results, OutOfRangeError) and not self._may_end:
+            return invalid(f"Function invocation produced OutOfRangeError: {results.message}")
+        return results
 
     def many(self, elements: Sequence[Element]) -> list[Column] | None:
         """The columns of the results; None if `one` must be called for each, as when some element fails."""

@@ -57,3 +57,22 @@ def test_record_input_gives_each_record_once_in_an_epoch(session, tmp_path):
                 writer.write(f"{name}{index}".encode())
     source = tf.python.ops.data_flow_ops.RecordInput(str(tmp_path / "*"), 3, 4, 2, batches=2)
     assert sorted(np.ravel(session.run(source.get_yield_op()))) == b"a0 a1 a2 b0 b1 b2".split()
+
+
+def test_ragged_elements_are_sliced_mapped_and_batched(session):
+    rows = [[[1], [2, 3]], [], [[], [4]]]
+    doubled = Dataset.from_tensor_slices(tf.ragged.constant(rows)).map(lambda x: x * 2).batch(3)
+    lines = doubled.unbatch().unbatch().batch(9)
+    found = session.run([experimental.get_single_element(data) for data in (doubled, lines)])
+    assert [x.to_list() for x in found] == [[[[2], [4, 6]], [], [[], [8]]], [[2], [4, 6], [], [8]]]
+
+
+def test_the_function_of_map_and_batch_cannot_end_the_dataset(drain):
+    def shift(x):
+        return tf.py_func(lambda n: next(iter([n][: int(n != 1)])), [x], tf.int64)
+
+    assert drain(Dataset.range(4).map(shift).batch(2)) == [[0]]
+    assert drain(Dataset.range(4).apply(experimental.map_and_batch(shift, 2))) == [
+        tf.errors.InvalidArgumentError,
+        [2, 3],
+    ]
