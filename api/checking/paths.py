@@ -22,7 +22,9 @@ def _is_foreign(folder: Path) -> bool:
 def _files_under(top: str, errors: list[OSError]) -> Iterator[str]:
     for folder, folders, names in os.walk(top, onerror=errors.append):
         folders[:] = sorted(name for name in folders if not _is_foreign(Path(folder, name)))
-        wanted = (name for name in sorted(names) if name.endswith((*_CODE, *_GRAPHS)) and name[0] != ".")
+        wanted = (
+            name for name in sorted(names) if name.lower().endswith((*_CODE, *_GRAPHS)) and name[0] != "."
+        )
         yield from (os.path.join(folder, name) for name in wanted)
 
 
@@ -41,7 +43,7 @@ def _unreadable(path: str, error: Exception) -> Finding:
 
 def _check_file(path: str) -> list[Finding]:
     try:
-        if check := _CODE.get(Path(path).suffix) or (check_script if _has_shebang(path) else None):
+        if check := _CODE.get(Path(path).suffix.lower()) or (check_script if _has_shebang(path) else None):
             return check(path, Path(path).read_bytes())
         # The readers of saved graphs are slow to load, and most programs come without one.
         return importlib.import_module("graphlift.checking.graphs").check_graph(path)
@@ -57,7 +59,7 @@ def check_path(path: str) -> dict[str, list[Finding]]:
     found = {file: _check_file(file) for file in _files_under(path, errors)}
     for file, findings in list(found.items()):
         # Label maps and configurations have the same endings as graphs.
-        is_other = file.endswith(_GRAPHS) and not Path(file).name.startswith("saved_model.")
+        is_other = file.lower().endswith(_GRAPHS) and not Path(file).name.startswith("saved_model.")
         if is_other and any(x.message.startswith("Cannot parse file") for x in findings):
             del found[file]
     found |= {error.filename: [_unreadable(error.filename, error)] for error in errors}

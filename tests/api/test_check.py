@@ -133,7 +133,7 @@ def test_a_notebook_is_read_past_its_magics(check):
 @pytest.mark.parametrize(("encoding", "end"), [("utf-8-sig", "\r\n"), ("latin-1", "\n"), ("utf-8", "\r")])
 def test_a_script_is_decoded_as_python_does(check, encoding, end):
     lines = [f"# coding: {encoding.removesuffix('-sig')}", "import tensorflow as tf", "tf.lost('é\\d')"]
-    assert brief(check({"a.py": end.join(lines).encode(encoding)})[1]) == [(3, "absent", "tf.lost")]
+    assert brief(check({"A.PY": end.join(lines).encode(encoding)})[1]) == [(3, "absent", "tf.lost")]
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ _SLIPS = {
     "floor-dividing the lowest integer overflows": r"\| (floor)?div: \[[^]]*-\d{9}.* for \[[^]]*\d{9}",
     "a weighted bincount refuses values past maxlength": r"\| None for Invalid.*node [\w/]*bincount",
     "sort fails at the last axis of an unknown rank": r"\| None for Invalid.*node [\w/]*sort\w*/range",
+    "igamma's second gradient drops a term": r"\| Unimplemented.*igamma_grad_a",
     "where refuses a scalar": "Unhandled input dimensions: 0",
 }
 
