@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+import sys
 import zlib
 from typing import Any
 
@@ -16,6 +18,12 @@ from graphlift.frontend.ops import vocabulary as ops
 def gen_new_seed(seed: int | None, salt: str) -> int | None:
     """A seed for a second stream, independent of the first."""
     return None if seed is None else zlib.crc32(f"{seed}{salt}".encode()) & 0x7FFFFFFF
+
+
+def parent_frame_arguments() -> dict[str, Any]:
+    """The named arguments of the calling function, which a constructor passes on as `parameters`."""
+    names, _, more, values = inspect.getargvalues(sys._getframe(1))
+    return {name: values[name] for name in names if name in values} | (values[more] if more else {})
 
 
 def _exact_integers(dtype: dtypes.DType) -> tuple[int, int]:

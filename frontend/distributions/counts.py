@@ -40,17 +40,21 @@ class _Trials(Family):
         message = "counts must sum to `self.total_count`: their last-dimension must sum to `self.total_count`"
         return [checks.assert_equal(self.total_count, ops.reduce_sum(_counts(x, True), -1), message=message)]
 
+    def _trials(self) -> Tensor:
+        return self.total_count[..., None]
+
     def _dispersion(self) -> Tensor:
-        return self.total_count
+        return self._trials()
 
     def _mean(self) -> Tensor:
-        return self.total_count[..., None] * self._shares()
+        return self._trials() * self._shares()
 
     def _variance(self) -> Tensor:
-        return self._dispersion()[..., None] * self._shares() * (1 - self._shares())
+        return self._dispersion() * self._shares() * (1 - self._shares())
 
     def _covariance(self) -> Tensor:
-        return self._dispersion()[..., None, None] * class_covariance(self._shares())
+        spread = ops.sqrt(self._dispersion())
+        return spread[..., None] * spread[..., None, :] * class_covariance(self._shares())
 
 
 class Multinomial(_Trials, OfLogits):
@@ -97,17 +101,20 @@ class DirichletMultinomial(_Trials):
     ) -> None:
         if validate_args:
             concentration = arguments.embed_check_categorical_event_shape(concentration)
-        given = {"total_count": _counts(total_count, validate_args), "concentration": concentration}
-        self._define(validate_args, allow_nan_stats, name, **given)
+        self._define(validate_args, allow_nan_stats, name, concentration=concentration)
+        self.total_count = _counts(total_count, validate_args)
         self.total_concentration = ops.reduce_sum(self.concentration, -1)
 
     def _shares(self) -> Tensor:
         return self.concentration / self.total_concentration[..., None]
 
+    def _trials(self) -> Tensor:
+        """In TensorFlow's statistics here, `total_count` lines up with the classes, not the batch."""
+        return self.total_count
+
     def _dispersion(self) -> Tensor:
-        return (
-            self.total_count * (self.total_count + self.total_concentration) / (1 + self.total_concentration)
-        )
+        total = self.total_concentration[..., None]
+        return self._trials() * (self._trials() + total) / (1 + total)
 
     def _sample_n(self, n: Tensor, seed: int | None = None) -> Tensor:
         weights = random.random_gamma([n], self._spread(self.concentration), None, self.dtype, seed)

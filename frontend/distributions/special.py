@@ -13,6 +13,9 @@ from graphlift.frontend.ops import vocabulary as ops
 
 HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 _ROOT_HALF = math.sqrt(0.5)
+# Below the lower bound ndtr underflows, and above the upper one it rounds to about 1.
+LOGNDTR_FLOAT32_LOWER, LOGNDTR_FLOAT32_UPPER = -10.0, 5.0
+LOGNDTR_FLOAT64_LOWER, LOGNDTR_FLOAT64_UPPER = -20.0, 8.0
 
 
 def _wide(x: TensorLike) -> Tensor:
@@ -36,7 +39,7 @@ def log_ndtr(x: TensorLike, series_order: int = 3, name: str = "log_ndtr") -> Te
         raise ValueError(f"series_order must be non-negative and <= 30, not {series_order}.")
     with ops.name_scope(name, values=[x]):
         x = _wide(x)
-        edge = -20.0 if x.dtype.size == 8 else -10.0
+        edge = LOGNDTR_FLOAT64_LOWER if x.dtype.size == 8 else LOGNDTR_FLOAT32_LOWER
         # Each branch sees only arguments at which it, and so its gradient, is finite.
         far, near = ops.minimum(x, edge), ops.maximum(x, edge)
         series = ops.ones_like(x)

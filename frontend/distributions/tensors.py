@@ -37,8 +37,8 @@ def pick_vector(
     with ops.name_scope(name, values=[cond, true_vector, false_vector]):
         cond = ops.tensor(cond, name="cond")
         checks.assert_type(cond, dtypes.bool)
-        if (known := ops.constant_value(cond)) is not None:
-            return true_vector if known else false_vector
+        if cond.op.type == "Const":
+            return true_vector if ops.constant_value(cond) else false_vector
         both, count = ops.concat([true_vector, false_vector], 0), ops.size(true_vector)
         return both[ops.where(cond, 0, count) : ops.where(cond, count, ops.size(both))]
 

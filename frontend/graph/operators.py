@@ -25,17 +25,23 @@ def _binary(name: str) -> Callable[[Any, Any], Tensor]:
     return lambda self, other: BUILDERS[name](self, other)
 
 
-def _both_ways(name: str) -> tuple[Callable[[Any, Any], Tensor], Callable[[Any, Any], Tensor]]:
+def _yielding(name: str, reflected: str) -> Callable[[Any, Any], Tensor]:
+    """An operator that leaves an operand of a class unknown to it to that class's `reflected` one."""
+
     def forward(self: Any, other: Any) -> Tensor:
         try:
             return BUILDERS[name](self, other)
         except TypeError:
-            is_foreign = not isinstance(other, Operators | numbers.Number | Sequence | np.ndarray)
-            if is_foreign and hasattr(type(other), f"__r{name}__"):
+            is_foreign = not isinstance(other, Operators | numbers.Number | Sequence | np.generic)
+            if is_foreign and type(other) is not np.ndarray and hasattr(type(other), f"__{reflected}__"):
                 return NotImplemented
             raise
 
-    return forward, lambda self, other: BUILDERS[name](other, self)
+    return forward
+
+
+def _both_ways(name: str) -> tuple[Callable[[Any, Any], Tensor], Callable[[Any, Any], Tensor]]:
+    return _yielding(name, f"r{name}"), lambda self, other: BUILDERS[name](other, self)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,7 +73,7 @@ class Operators:
     __and__, __rand__ = _both_ways("and")
     __or__, __ror__ = _both_ways("or")
     __xor__, __rxor__ = _both_ways("xor")
-    __lt__, __le__, __gt__, __ge__ = _binary("lt"), _binary("le"), _binary("gt"), _binary("ge")
+    __lt__, __le__, __gt__, __ge__ = map(_yielding, ("lt", "le", "gt", "ge"), ("gt", "ge", "lt", "le"))
     __neg__, __abs__, __invert__ = _unary("neg"), _unary("abs"), _unary("invert")
     __getitem__ = _binary("getitem")
 

@@ -68,7 +68,7 @@ def _parts(
     if any(len(sizes) > 1 for sizes in found):
         raise ValueError("inner values have inconsistent shape")
     own, total = tuple(sizes.pop() for sizes in found), len(levels[ragged_rank + 1])
-    if inner is not None and ragged_rank == 0 and len(inner) == rank:
+    if inner is not None and ragged_rank == 0 and np.prod(inner) == len(levels[-1]):
         shape = inner  # Without a ragged axis, inner_shape may be the whole shape.
     else:
         shape = (total, *(own if inner is None else inner))

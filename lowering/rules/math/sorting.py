@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from graphlift.lowering.registry import Array, rule
+from graphlift.lowering.registry import Array, Namespace, rule
 
 
 def _top_by_sorting(x: Array, k: int) -> Array:
@@ -49,11 +49,15 @@ def in_top_k(predictions: Array, targets: Array, k: Array) -> Array:
     return is_target.any(1) & jnp.isfinite(predictions).all(1) & ((predictions > score).sum(1) < k)
 
 
-def _bound(rows: Array, values: Array, *, side: str) -> Array:
-    places = jax.vmap(functools.partial(jnp.searchsorted, side=side))(rows, values)
-    # JAX sorts NaN last. For TensorFlow nothing is less than NaN, so its lower bound is the front.
-    return jnp.where(jnp.isnan(values), 0, places) if side == "left" else places
+def _bound(xp: Namespace, rows: Array, values: Array, *, side: str) -> Array:
+    search = functools.partial(xp.searchsorted, side=side)
+    if xp is np:
+        places = np.array(list(map(search, rows, values)), np.int64).reshape(values.shape)
+    else:
+        places = jax.vmap(search)(rows, values)
+    # Both sort NaN last. For TensorFlow nothing is less than NaN, so its lower bound is the front.
+    return xp.where(xp.isnan(values), 0, places) if side == "left" else places
 
 
-rule("LowerBound")(functools.partial(_bound, side="left"))
-rule("UpperBound")(functools.partial(_bound, side="right"))
+rule("LowerBound", folds=True)(functools.partial(_bound, side="left"))
+rule("UpperBound", folds=True)(functools.partial(_bound, side="right"))

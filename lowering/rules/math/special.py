@@ -48,6 +48,12 @@ def _gamma_share(function: Callable[..., Array]) -> Callable[..., Array]:
     return lambda a, x: jnp.where(a > 0, function(a, x), jnp.nan)
 
 
+def _beta_share(a: Array, b: Array, x: Array) -> Array:
+    # In float32 the difference of log-gammas costs JAX's version three digits that TensorFlow's keeps.
+    share = lax.betainc(*(operand.astype("float64") for operand in (a, b, x))).astype(x.dtype)
+    return jnp.where((a > 0) & (b > 0), share, jnp.nan)
+
+
 _BROADCASTING: dict[str, Callable[..., Array]] = {
     "Erf": lax.erf,
     "Erfc": lax.erfc,
@@ -59,7 +65,7 @@ _BROADCASTING: dict[str, Callable[..., Array]] = {
     "Igammac": _gamma_share(lax.igammac),
     "Zeta": _zeta,
     "Polygamma": lax.polygamma,
-    "Betainc": lambda a, b, x: jnp.where((a > 0) & (b > 0), lax.betainc(a, b, x), jnp.nan),
+    "Betainc": _beta_share,
 }
 
 

@@ -24,6 +24,13 @@ def test_the_normal_quantile_is_exact_far_into_the_tails():
     np.testing.assert_allclose(slope[2:-1], np.sqrt(2 * np.pi) * np.exp(got[2:-1] ** 2 / 2), rtol=1e-9)
 
 
+def test_the_beta_cdf_keeps_single_precision():
+    a, b, x = np.float32(np.random.default_rng(0).random((3, 2000)) * [[10], [0.1], [1]])
+    np.testing.assert_allclose(
+        tf.Session().run(D.Beta(a, b).cdf(x)), scipy.special.betainc(a, b, x), 1e-5, 1e-30
+    )
+
+
 def test_gradients_pass_through_draws():
     scale = tf.constant([0.5, 2.0])
     squares = tf.reduce_mean(D.MultivariateNormalDiag([1.0, -1.0], scale).sample(20000, seed=1) ** 2, 0)
@@ -42,6 +49,12 @@ def test_a_saturated_draw_keeps_a_finite_density():
     draw = squashed.sample(seed=1)
     value, density = tf.Session().run([draw, squashed.log_prob(draw)])
     assert value == 1 and 40 < density < 60
+
+
+def test_a_percentile_is_one_of_the_samples():
+    x = np.random.default_rng(0).normal(size=(3, 2, 4))
+    got = tf.Session().run(D.percentile(x, 30, [0, -1], "higher", keep_dims=True))
+    np.testing.assert_array_equal(got, np.percentile(x, 30, (0, 2), method="higher", keepdims=True))
 
 
 def test_arguments_are_checked_only_on_request():

@@ -31,6 +31,13 @@ def test_rows_are_reversed_and_padded_where_tensorflow_gave_garbage():
     assert [x.to_list() for x in got] == [[[b"b", b"a"], []], [[b"<a", b"ab", b"b>"], [b"<>"]]]
 
 
+def test_a_dense_tensor_may_stand_left_of_a_comparison():
+    assert tf.Session().run(tf.constant(1) < tf.ragged.constant([[1, 2], []])).to_list() == [
+        [False, True],
+        [],
+    ]
+
+
 def test_rows_may_grow_in_a_loop():
     grow = lambda i, x: (i + 1, tf.concat([x, x[:, -1:]], 1))
     _, x = tf.while_loop(lambda i, _: i < 2, grow, (0, tf.ragged.constant([[1, 2], []])))
