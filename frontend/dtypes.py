@@ -27,7 +27,8 @@ class DType:
     is_unsigned: builtins.bool
     on_host: builtins.bool
     """Whether XLA has no such type, so that the values stay on the host."""
-    is_quantized = False
+    is_quantized: builtins.bool
+    """Whether its integers stand for floats. They are held, and fetched, as plain integers."""
 
     def __new__(cls, type_enum: int) -> DType:
         try:
@@ -37,6 +38,8 @@ class DType:
 
     @property
     def as_numpy_dtype(self) -> Any:
+        if self.is_quantized:
+            return np.dtype([(self.base_dtype.name, self.numpy)])
         return object if self.on_host else self.numpy.type
 
     @property
@@ -77,7 +80,7 @@ class DType:
     def _range(self, bound: str) -> Any:
         if self.is_floating:
             return ml_dtypes.finfo(self.numpy)
-        if self.is_integer:
+        if self.is_integer or self.is_quantized:
             return np.iinfo(self.numpy)
         raise TypeError(f"Cannot find {bound} value of {self.name}.")
 
@@ -119,8 +122,9 @@ def _declare(name: str, enum: int, numpy_type: Any) -> DType:
         dtype.name, dtype.as_datatype_enum, dtype.numpy = name + suffix, enum + offset, numpy
         dtype.base_dtype, dtype.is_ref = _BY_NAME[name], offset > 0
         dtype.is_floating = "float" in name
-        dtype.is_integer = numpy.kind in "iu"
-        dtype.is_unsigned = numpy.kind == "u"
+        dtype.is_quantized = name.startswith("q")
+        dtype.is_integer = numpy.kind in "iu" and not dtype.is_quantized
+        dtype.is_unsigned = numpy.kind == "u" and not dtype.is_quantized
         dtype.is_complex = numpy.kind == "c"
         dtype.is_bool = numpy.kind == "b"
         dtype.on_host = numpy.kind == "O"
@@ -141,6 +145,11 @@ uint32 = _declare("uint32", 22, np.uint32)
 uint64 = _declare("uint64", 23, np.uint64)
 complex64 = _declare("complex64", 8, np.complex64)
 complex128 = _declare("complex128", 18, np.complex128)
+qint8 = _declare("qint8", 11, np.int8)
+qint16 = _declare("qint16", 15, np.int16)
+qint32 = _declare("qint32", 13, np.int32)
+quint8 = _declare("quint8", 12, np.uint8)
+quint16 = _declare("quint16", 16, np.uint16)
 bool = _declare("bool", 10, np.bool_)
 string = _declare("string", 7, object)
 resource = _declare("resource", 20, object)
@@ -159,9 +168,12 @@ COMPLEX = (complex64, complex128)
 INEXACT = FLOAT + COMPLEX
 REAL = FLOAT + INTEGER
 NUMBER = REAL + COMPLEX
+QUANTIZED = (qint8, qint16, qint32, quint8, quint16)
+QUANTIZED_DTYPES = frozenset(QUANTIZED + tuple(dtype.as_ref for dtype in QUANTIZED))
 
 _BY_NAME |= {"half": float16, "float": float32, "double": float64}
 _BY_NUMPY = {dtype.numpy: dtype for dtype in (*NUMBER, bool, string)}
+_BY_NUMPY |= {dtype.as_numpy_dtype: dtype for dtype in QUANTIZED}
 
 
 def as_dtype(type_value: Any) -> DType:

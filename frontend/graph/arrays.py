@@ -39,7 +39,8 @@ def leaves(value: Any, depth: int = 0) -> Iterator[Any]:
 
 
 def _kind(dtype: DType) -> str:
-    numeric = {"bool": dtype.is_bool, "integer": dtype.is_integer, "float": dtype.is_floating}
+    is_whole = dtype.is_integer or dtype.is_quantized
+    numeric = {"bool": dtype.is_bool, "integer": is_whole, "float": dtype.is_floating}
     return next(
         (kind for kind, holds in numeric.items() if holds), "complex" if dtype.is_complex else "string"
     )

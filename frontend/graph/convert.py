@@ -29,20 +29,26 @@ def constant(
     """A tensor that holds a copy of `value`. Given a larger `shape`, the last entry fills the rest."""
     if any(isinstance(leaf, Operators) for leaf in arrays.leaves(value)):
         raise TypeError("tf.constant takes no Tensors. Use tf.convert_to_tensor or tf.stack.")
-    array = arrays.to_array(value, None if dtype is None else dtypes.as_dtype(dtype).base_dtype)
+    dtype = _marked_dtype(value) if dtype is None else dtypes.as_dtype(dtype).base_dtype
+    array = arrays.to_array(value, dtype)
     if shape is not None:
         sizes = tuple(int(size) for size in (shape if np.iterable(shape) else [shape]))
         if verify_shape and sizes != array.shape:
             raise TypeError(f"Expected Tensor's shape: {sizes}, got {array.shape}.")
         array = arrays.fill_to_shape(array, sizes)
-    return constant_from_array(array, name)
+    return constant_from_array(array, name, dtype)
 
 
-def constant_from_array(array: np.ndarray, name: str | None = None) -> Tensor:
+def _marked_dtype(value: Any) -> DType | None:
+    """The quantized dtype that an array is marked with, by the name of its one field."""
+    return dtypes.as_dtype(value.dtype) if isinstance(value, np.ndarray) and value.dtype.names else None
+
+
+def constant_from_array(array: np.ndarray, name: str | None = None, dtype: DType | None = None) -> Tensor:
     """A Const op that takes `array` over, without a copy."""
     array.flags.writeable = False
     graph = get_default_graph()
-    attrs = {"value": array, "dtype": dtypes.as_dtype(array.dtype)}
+    attrs = {"value": array, "dtype": dtype if dtype and dtype.is_quantized else dtypes.as_dtype(array.dtype)}
     tensor = graph.add(CONST, [], attrs, graph.scope_name(name or "Const")).outputs[0]
     tensor.static.known = array
     return tensor
@@ -69,7 +75,7 @@ def _convert(value: Any, dtype: DType | None, name: str | None, as_ref: bool) ->
         dtype = dtype or (None if len(value) else dtypes.int32)
         if dtype is dtypes.int32 and (largest := max(value.as_list(), default=0)) > dtype.max:
             raise ValueError(f"Cannot convert a TensorShape to int32: a dimension is too large ({largest})")
-    return constant_from_array(arrays.to_array(value, dtype), name)
+    return constant_from_array(arrays.to_array(value, dtype), name, dtype or _marked_dtype(value))
 
 
 def convert_to_tensor(

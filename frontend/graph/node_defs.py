@@ -99,6 +99,8 @@ def _attributes(
     definition: OpDef, attrs: dict[str, Any], rename: Rename, defaults: bool = True
 ) -> dict[str, Any]:
     names = stored_names(definition)
+    if definition.type == "Const" and attrs["dtype"].is_quantized:
+        attrs = attrs | {"value": attrs["value"].view(attrs["dtype"].as_numpy_dtype)}
     return {
         names[name]: _attr_value(attr.kind, attr.is_list, attrs[name], rename)
         for name, attr in definition.attrs.items()

@@ -147,7 +147,7 @@ def _bitcast_shape(input: Operand, *, type: DType) -> Shape:
 Bitcast = define(
     "Bitcast(input: T, *, type: dtype) -> type",
     shape=_bitcast_shape,
-    types={"T": dtypes.NUMBER, "type": dtypes.NUMBER},
+    types=dict.fromkeys(("T", "type"), dtypes.NUMBER + dtypes.QUANTIZED),
     gradient=None,
     exportable=False,
 )

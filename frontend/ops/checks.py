@@ -270,7 +270,7 @@ def assert_proper_iterable(values: Any) -> None:
 
 def is_numeric_tensor(tensor: Any) -> bool:
     """Whether this is a Tensor of numbers."""
-    return isinstance(tensor, Tensor) and tensor.dtype in dtypes.NUMBER
+    return isinstance(tensor, Tensor) and tensor.dtype in dtypes.NUMBER + dtypes.QUANTIZED
 
 
 def _monotonic(default_name: str, compare: Callable[..., Tensor], doc: str) -> Callable[..., Tensor]:

@@ -281,6 +281,8 @@ class Assembly(abc.ABC):
         is_constant = definition.type == "Const"
         if is_constant and dtypes.as_dtype(attrs["value"].dtype) is not attrs["dtype"]:
             raise ValueError(f"The value is not of the dtype {attrs['dtype'].name}")
+        if is_constant and attrs["dtype"].is_quantized:
+            attrs["value"] = attrs["value"].view(attrs["dtype"].numpy)
         results = None
         if definition.region_attrs:
             types = [dtype for result in definition.results for dtype in result.dtypes(attrs)]

@@ -25,12 +25,14 @@ def make_tensor_proto(
     if allow_broadcast and verify_shape:
         raise ValueError("allow_broadcast and verify_shape are not both allowed.")
     with Graph().as_default():
-        array = constant(values, dtype, shape, verify_shape=verify_shape).op.attrs["value"]
+        tensor = constant(values, dtype, shape, verify_shape=verify_shape)
+    array = tensor.op.attrs["value"]
+    array = array.view(tensor.dtype.as_numpy_dtype) if tensor.dtype.is_quantized else array
     if allow_broadcast and np.size(values) not in (1, array.size):
         raise TypeError(f"Expected Tensor's shape: {array.shape}, got {np.shape(values)}.")
     # As in TensorFlow, repeats of the last value are left out, and only the common types are packed.
     given = array.flat[: np.size(values)]
-    is_common = array.dtype.kind in "iu" or array.dtype in (np.float32, np.float64)
+    is_common = array.dtype.kind in "iu" or array.dtype in (np.float32, np.float64) or bool(array.dtype.names)
     proto = to_tensor_proto(given, packed=is_common and given.size == array.size and array.dtype != np.uint16)
     proto.tensor_shape.CopyFrom(to_shape_proto(array.shape))
     return proto

@@ -73,7 +73,7 @@ def _add_n_gradient(op: Operation, gradient: Any) -> list[Any]:
 
 
 _ADDABLE = (*NUMBER, dtypes.string)
-_COMPARABLE = (*_ADDABLE, dtypes.bool)
+_COMPARABLE = (*_ADDABLE, *dtypes.QUANTIZED, dtypes.bool)
 
 add = binary("Add", _ADDABLE, "x + y; strings are joined.", known=np.add, linear=True)
 add_v2 = binary("AddV2", NUMBER, "x + y.", known=np.add, linear=True, rule="Add")

@@ -1,11 +1,11 @@
-"""Rounding floats to a few evenly spaced levels, as training for a quantized model does."""
+"""Rounding floats to a few evenly spaced levels, which stay floats or become a quantized dtype."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from graphlift.frontend.dtypes import FLOAT
+from graphlift.frontend.dtypes import FLOAT, QUANTIZED
 from graphlift.frontend.gradients.vjp import generic_gradient
 from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.builder import define
@@ -157,3 +157,67 @@ def quantize_and_dequantize(
     return QuantizeAndDequantizeV2(
         input, input_min, input_max, range_given=range_given, round_mode=round_mode, name=name, **levels
     )
+
+
+class Quantized(NamedTuple):
+    """What `quantize` returns."""
+
+    output: Tensor
+    output_min: Tensor
+    output_max: Tensor
+
+
+_MODE = "mode: {'MIN_COMBINED', 'MIN_FIRST', 'SCALED'} = 'MIN_COMBINED'"
+_RANGE = f"min_range: float32, max_range: float32, *, {_MODE}"
+QuantizeV2 = define(
+    f"QuantizeV2(input: float32, {_RANGE}, T: dtype, "
+    "round_mode: {'HALF_AWAY_FROM_ZERO', 'HALF_TO_EVEN'} = 'HALF_AWAY_FROM_ZERO') -> (T, float32, float32)",
+    shape=lambda *operands: [_one_range_shape(*operands), (), ()],
+    types={"T": QUANTIZED},
+    gradient=None,
+)
+Dequantize = define(
+    f"Dequantize(input: T, {_RANGE}) -> float32",
+    shape=_one_range_shape,
+    types={"T": QUANTIZED},
+    gradient=None,
+)
+
+
+def quantize(
+    input: TensorLike,
+    min_range: TensorLike,
+    max_range: TensorLike,
+    T: Any,
+    mode: str = "MIN_COMBINED",
+    round_mode: str = "HALF_AWAY_FROM_ZERO",
+    name: str | None = None,
+) -> Quantized:
+    """`input` as the quantized dtype `T`, and the range that was used, which is widened to hold zero."""
+    return Quantized(
+        *QuantizeV2(input, min_range, max_range, T=T, mode=mode, round_mode=round_mode, name=name)
+    )
+
+
+def quantize_v2(
+    input: TensorLike,
+    min_range: TensorLike,
+    max_range: TensorLike,
+    T: Any,
+    mode: str = "MIN_COMBINED",
+    name: str | None = None,
+    round_mode: str = "HALF_AWAY_FROM_ZERO",
+) -> Quantized:
+    """`quantize`, with its last arguments in another order."""
+    return quantize(input, min_range, max_range, T, mode, round_mode, name)
+
+
+def dequantize(
+    input: TensorLike,
+    min_range: TensorLike,
+    max_range: TensorLike,
+    mode: str = "MIN_COMBINED",
+    name: str | None = None,
+) -> Tensor:
+    """The floats that quantized values stand for."""
+    return Dequantize(input, min_range, max_range, mode=mode, name=name)

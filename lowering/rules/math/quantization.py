@@ -8,7 +8,9 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
+from graphlift.frontend.dtypes import DType
 from graphlift.lowering.registry import Array, Check, rule
 from graphlift.lowering.rules.math.elementwise import quotient
 
@@ -56,6 +58,11 @@ rule("FakeQuantWithMinMaxArgs", surrogate=functools.partial(_fixed_range, _clipp
 _ROUNDINGS: dict[str, Any] = {"HALF_TO_EVEN": jnp.round, "HALF_UP": lambda x: jnp.floor(x + 0.5)}
 
 
+def _scale_to(level: float, end: Array) -> Array:
+    """The factor that takes an end of a range to the last level on its side of zero; huge if none does."""
+    return jnp.where(level * end > 0, level / end, jnp.finfo(end.dtype).max)
+
+
 @rule("QuantizeAndDequantizeV2")
 def quantize_and_dequantize(
     x: Array,
@@ -77,12 +84,46 @@ def quantize_and_dequantize(
         low, high = jnp.min(x, initial=0), jnp.max(x, initial=0)
     first = float(narrow_range - 2 ** (num_bits - 1) if signed_input else 0)
     last = float(2 ** (num_bits - signed_input) - 1)
-    scales = [
-        jnp.where(level * end > 0, level / end, jnp.finfo(x.dtype).max)
-        for level, end in ((first, low), (last, high))
-    ]
+    scales = [_scale_to(first, low), _scale_to(last, high)]
     low_decides = scales[0] < scales[1]
     step = jnp.where(low_decides, low / first, high / last)
     if range_given:
         x = jnp.clip(x, jnp.where(low_decides, low, first * step), jnp.where(low_decides, last * step, high))
     return _ROUNDINGS[round_mode](x * jnp.minimum(*scales)) * step
+
+
+def _round_away(x: Array) -> Array:
+    return lax.round(x, lax.RoundingMethod.AWAY_FROM_ZERO)
+
+
+@rule("QuantizeV2")
+def quantize(x: Array, low: Array, high: Array, *, T: DType, mode: str, round_mode: str, check: Check) -> Any:
+    if round_mode == "HALF_TO_EVEN" and mode != "SCALED":
+        raise ValueError(f"Round mode 'HALF_TO_EVEN' only supported for mode 'SCALED', but mode is '{mode}'.")
+    check(low <= high, "input_max_range must be larger than input_min_range.")
+    first, last = float(T.min), float(T.max)
+    least_width = jnp.maximum(1, jnp.maximum(jnp.abs(low), jnp.abs(high))) / 100
+    low = jnp.minimum(low, 0)
+    high = jnp.maximum(jnp.maximum(high, low + least_width), 0)
+    if mode == "SCALED":
+        scale = jnp.minimum(_scale_to(first, low), _scale_to(last, high))
+        low, high = first / scale, last / scale
+        nearest = jnp.round if round_mode == "HALF_TO_EVEN" else _round_away
+        levels = nearest(jnp.clip(x, low, high) * scale)
+    elif mode == "MIN_FIRST":
+        scale = (last - first) / (high - low)
+        levels = _round_away(x * scale) - (_round_away(low * scale) - first)
+    else:
+        levels = _round_away((jnp.clip(x, low, high) - low) * ((last - first) / (high - low)) + first)
+    return jnp.clip(levels, first, last), low, high
+
+
+@rule("Dequantize")
+def dequantize(x: Array, low: Array, high: Array, *, T: DType, mode: str) -> Array:
+    first, last, levels = float(T.min), float(T.max), jnp.asarray(x, np.float32)
+    if mode == "SCALED":
+        return levels * (jnp.maximum(low / first, high / last) if first else high / last)
+    step = (high - low) / (last - first)
+    if mode == "MIN_FIRST":
+        low = jnp.where(step == 0, low, _round_away(low / step) * step)
+    return (levels - first) * step + low

@@ -30,3 +30,23 @@ def test_each_end_of_the_range_gets_the_gradients_beyond_it():
     fixed = tf.fake_quant_with_min_max_args_gradient(incoming, X[:, 0], LOW, HIGH, 3)
     inside = np.float32([0, 2, 4, 8, 0])
     assert_same(run([*trained, *unset, fixed]), (inside, 1, 16, incoming, 0, 0, inside))
+
+
+def test_floats_become_a_quantized_dtype_and_come_back():
+    def both_ways(x):
+        levels, low, high = tf.quantize(x, 1, 5.1, tf.qint8)
+        return tf.bitcast(levels, tf.int8), tf.dequantize(levels, low, high)
+
+    check_op(
+        both_ways,
+        (np.int8([-128, -78, 127]), np.float32([0, 1, 5.1])),
+        np.float32([-1, 1, 9]),
+        gradient=False,
+    )
+
+
+def test_a_quantized_constant_keeps_its_dtype_in_a_saved_graph():
+    saved = tf.constant([0, 255], tf.quint8, name="levels").graph.as_graph_def()
+    assert saved.node[0].attr["value"].tensor.dtype == tf.quint8.as_datatype_enum
+    (levels,) = tf.import_graph_def(saved, return_elements=["levels:0"])
+    assert_same(run(tf.dequantize(levels, -1, 1)), np.float32([-1, 1]))
