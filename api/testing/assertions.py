@@ -17,6 +17,7 @@ from graphlift.formats.errors import OpError
 from graphlift.frontend import nest
 from graphlift.frontend.graph.convert import is_tensor
 from graphlift.frontend.graph.devices import canonical_name
+from graphlift.frontend.graph.graph import GRAPH_DEF_VERSION
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.sessions import get_default_session
 from graphlift.runtime.session import Session
@@ -242,6 +243,18 @@ class Assertions(absltest.TestCase):
         if type(expected) is not type(message):
             self.fail(f"Can't compare protos of type {type(expected)} and {type(message)}. {msg or ''}")
         self.assertMultiLineEqual(_proto_text(expected), _proto_text(message), msg)
+
+    def assertProtoEqualsVersion(
+        self,
+        expected: str,
+        actual: Any,
+        producer: int = GRAPH_DEF_VERSION,
+        min_consumer: int = 0,
+        msg: Any = None,
+    ) -> None:
+        """`assertProtoEquals` for a GraphDef whose expected text leaves out the versions."""
+        versions = f"versions {{ producer: {producer} min_consumer: {min_consumer} }}"
+        self.assertProtoEquals(f"{versions}\n{expected}", actual, msg)
 
     @contextlib.contextmanager
     def assertRaisesWithPredicateMatch(  # type: ignore[override]

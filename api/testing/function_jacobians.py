@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from graphlift.frontend.graph.composites import IndexedSlicesValue
 from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.sessions import get_default_session
 from graphlift.frontend.ops.basic import placeholder
@@ -35,3 +36,12 @@ def compute_gradient(f: Callable[..., Any], x: Sequence[Any], delta: float = 1e-
 def max_error(grad1: Sequence[np.ndarray], grad2: Sequence[np.ndarray]) -> Any:
     """The largest difference between two lists of Jacobians."""
     return np.max([np.abs(a - b).max(initial=0) for a, b in zip(grad1, grad2, strict=True)], initial=0)
+
+
+def as_dense(value: Any) -> Any:
+    """A fetched gradient as an array, even if it came as some rows."""
+    if not isinstance(value, IndexedSlicesValue):
+        return value
+    dense = np.zeros(value.dense_shape, value.values.dtype)
+    np.add.at(dense, value.indices, value.values)
+    return dense

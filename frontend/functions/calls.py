@@ -10,6 +10,7 @@ from graphlift.frontend.graph.convert import convert_n_to_tensor, convert_to_ten
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.ops.array.shaping import reshape, size
 from graphlift.frontend.ops.basic import cast
+from graphlift.frontend.ops.control.basics import with_dependencies
 from graphlift.frontend.ops.control.cond import cond as choose
 from graphlift.frontend.ops.control.loops import while_loop
 from graphlift.frontend.ops.math import sequences
@@ -63,10 +64,15 @@ def For(
     """Replace the values by `body(i, *values)` for each `i` of a range. The last two arguments are hints."""
     steps = sequences.range(start, limit, delta)
     count = size(steps)
+
+    def step(turn: Tensor, *values: Tensor) -> list[Any]:
+        results = body(steps[turn], *values)
+        return [turn + 1, results] if values else [with_dependencies([results], turn + 1)]
+
     return While(
         [0, *inputs],
         lambda turn, *_: turn < count,
-        lambda turn, *xs: [turn + 1, body(steps[turn], *xs)],
+        step,
         name,
     )[1:]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -23,7 +24,6 @@ class CriticalSection:
     def __init__(self, name: str | None = None, shared_name: str | None = None) -> None:
         self.name = get_default_graph().unique_name(name or "CriticalSection")
         self._lock = shared_name or self
-        self._is_executing = False
 
     def execute(
         self, fn: Callable[[], Any], exclusive_resource_access: bool = True, name: str | None = None
@@ -32,21 +32,22 @@ class CriticalSection:
 
         With `exclusive_resource_access`, no other section may use the resource variables that `fn` does.
         """
-        if self._is_executing:
+        graph = get_default_graph()
+        held = graph.attachments.setdefault((CriticalSection, threading.get_ident()), set())
+        if self._lock in held:
             raise ValueError(
                 "The function attempts to directly access the CriticalSection in which it would be running."
             )
-        graph = get_default_graph()
         with name_scope(name, "critical_section_execute", []):
             taken, spare = Region(graph, "branch"), Region(graph, "branch")
-            self._is_executing = True
+            held.add(self._lock)
             try:
                 with graph.building(taken):
                     returned = nest.map_structure(_as_result, fn())
                     leaves = nest.flatten(returned, expand_composites=True)
                     done = with_dependencies([x for x in leaves if x is not None], constant(True))
             finally:
-                self._is_executing = False
+                held.remove(self._lock)
             self._claim(taken, exclusive_resource_access)
             taken.results, spare.results = [done], [constant(False)]
             [done] = choose(constant(True), [taken, spare])

@@ -133,6 +133,20 @@ class Graph:
             scopes.function(op)
         return op
 
+    def create_op(
+        self,
+        op_type: str,
+        inputs: Sequence[Tensor],
+        dtypes: Any = None,
+        *,
+        name: str | None = None,
+        attrs: Any = None,
+    ) -> Operation:
+        """Add an op by the name of its type. `attrs` holds AttrValues, and any `dtypes` are checked."""
+        from graphlift.frontend.serialization import single_ops  # noqa: PLC0415 (protobuf is slow to load)
+
+        return single_ops.create_op(self, op_type, inputs, dtypes, name, attrs or {})
+
     def reach(self, node: Any) -> Any:
         """A Tensor or Operation, or what stands for it in the region that is being built."""
         if node.graph is not self:
@@ -263,6 +277,12 @@ class Graph:
         ):
             raise TypeError("op_type_map must be a dictionary mapping strings to strings")
         return self.scopes.changed(gradient_overrides=self.scopes.gradient_overrides | op_type_map)
+
+    def _kernel_label_map(self, labels: dict[str, str]) -> contextlib.AbstractContextManager[None]:
+        """Choose among the kernels of an op. Each op has only one here, so any label is refused."""
+        if any(labels.values()):
+            raise NotImplementedError(f"graphlift has no labelled kernels: {labels}")
+        return contextlib.nullcontext()
 
     # Looking up
 

@@ -60,6 +60,12 @@ class Tensor(Operators):
 
     _shape = shape
 
+    def _shape_as_list(self) -> list[int | None] | None:
+        return None if self.static.shape is None else list(self.static.shape)
+
+    def _shape_tuple(self) -> shapes.Shape:
+        return self.static.shape
+
     def set_shape(self, shape: Any) -> None:
         """Add to what is known of the shape. Nothing checks the claim at run time."""
         try:

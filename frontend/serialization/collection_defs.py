@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -29,6 +30,8 @@ class _ProtoForm(NamedTuple):
     from_proto: Any
 
 
+_MARK = r"(\^|loc:@|)"
+"""What may stand before a node's name, in a control input or a colocation group."""
 _FORMS: dict[str, _ProtoForm] = {}
 _PLAIN_LISTS = ((str | bytes, "bytes_list"), (numbers.Integral, "int64_list"), (numbers.Real, "float_list"))
 
@@ -50,12 +53,16 @@ def in_scope(name: str, scope: str | None) -> bool:
 
 def strip_name_scope(name: str, export_scope: str | None) -> str:
     """`name` without the scope, if it is under it."""
-    return name.removeprefix(export_scope.rstrip("/") + "/") if export_scope else name
+    if not export_scope:
+        return name
+    return re.sub(rf"^{_MARK}{re.escape(export_scope.rstrip('/'))}/+", r"\1", name)
 
 
 def prepend_name_scope(name: str, import_scope: str | None) -> str:
     """`name` under the scope."""
-    return f"{import_scope.rstrip('/')}/{name}" if import_scope else name
+    if not import_scope:
+        return name
+    return re.sub(f"^{_MARK}", lambda mark: f"{mark[1]}{import_scope.rstrip('/')}/", name)
 
 
 def variable_to_proto(variable: Variable, export_scope: str | None = None) -> VariableDef | None:

@@ -188,7 +188,7 @@ def pure_variable_scope(
     else:
         scope, taken_before = copy.copy(outer), None
         scope._name = outer._full_name(name_or_scope)
-        scope.original_name_scope = old_name_scope or name_or_scope
+        scope.original_name_scope = name_or_scope if old_name_scope is None else old_name_scope
     scope._reuse = reuse or scope.reuse
     if settings.get("custom_getter") is not None and scope.custom_getter is not None:
         settings["custom_getter"] = _chained(settings["custom_getter"], scope.custom_getter)

@@ -39,6 +39,7 @@ class VariableAggregation(enum.Enum):
     """How the updates of a distribution strategy's replicas are combined."""
 
     NONE, SUM, MEAN, ONLY_FIRST_REPLICA = range(4)
+    ONLY_FIRST_TOWER = 3
 
 
 class SaveSliceInfo(NamedTuple):

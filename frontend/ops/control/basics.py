@@ -25,6 +25,14 @@ NoOp = define("NoOp()")
 AssertOp = define("Assert(condition: bool, data: Each[T], *, summarize: int = 3)", shape=_assert_shape)
 
 
+def check_same_nesting(first: Any, second: Any) -> None:
+    """Raise unless two results line up. A list may stand for a tuple, but keys must be the same."""
+    nest.assert_same_structure(first, second, check_types=False)
+    for mine, theirs in zip(nest.yield_flat_paths(first), nest.yield_flat_paths(second)):
+        if any(isinstance(a, str) and isinstance(b, str) and a != b for a, b in zip(mine, theirs)):
+            raise ValueError(f"The two structures don't have the same nested structure: {mine} and {theirs}")
+
+
 def no_op(name: str | None = None) -> Operation:
     """An op that does nothing but wait for the current control dependencies."""
     return NoOp(name=name)

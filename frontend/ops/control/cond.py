@@ -18,7 +18,7 @@ from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.array.joining import stack
 from graphlift.frontend.ops.array.shaping import reshape
 from graphlift.frontend.ops.basic import cast, identity
-from graphlift.frontend.ops.control.basics import Assert, with_dependencies
+from graphlift.frontend.ops.control.basics import Assert, check_same_nesting, with_dependencies
 from graphlift.frontend.ops.math import elementwise
 
 
@@ -112,7 +112,7 @@ def _close(regions: Sequence[Region], returned: Sequence[Any], strict: bool) -> 
     if not strict:
         returned = [r[0] if isinstance(r, list | tuple) and len(r) == 1 else r for r in returned]
     try:
-        nest.assert_same_structure(returned[0], returned[1], check_types=False)
+        check_same_nesting(returned[0], returned[1])
     except (TypeError, ValueError) as error:
         raise ValueError(
             f"true_fn and false_fn must return the same number and nesting of results: {error}"

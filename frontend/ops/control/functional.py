@@ -12,6 +12,7 @@ from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.scopes import name_scope
 from graphlift.frontend.ops.array.shaping import shape
+from graphlift.frontend.ops.control.basics import check_same_nesting
 from graphlift.frontend.ops.control.loops import while_loop
 from graphlift.frontend.ops.control.tensor_array import SequentialArray
 
@@ -46,7 +47,7 @@ class _Elements:
 def _written(
     arrays: list[SequentialArray], index: Tensor, structure: Any, values: Any
 ) -> list[SequentialArray]:
-    nest.assert_same_structure(structure, values, check_types=False)
+    check_same_nesting(structure, values)
     return [array.write(index, value) for array, value in zip(arrays, nest.flatten(values))]
 
 

@@ -13,7 +13,7 @@ from graphlift.frontend.graph.regions import Region
 from graphlift.frontend.graph.scopes import get_default_graph, name_scope
 from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.basic import cast, identity, stop_gradient
-from graphlift.frontend.ops.control.basics import with_dependencies
+from graphlift.frontend.ops.control.basics import check_same_nesting, with_dependencies
 from graphlift.frontend.ops.control.loop_ops import While
 from graphlift.frontend.ops.math.elementwise import logical_and
 from graphlift.frontend.tensor_shape import TensorShape, to_sizes
@@ -35,6 +35,10 @@ def _as_loop_value(value: Any, like: Any = None) -> Any:
 
 def _invariants(value: Any, declared: Any, is_declared: bool) -> list[Shape]:
     """The shape that each part of a loop variable keeps."""
+    if is_declared and hasattr(declared, "value_type"):  # A TypeSpec.
+        if not declared.is_compatible_with(value):
+            raise TypeError(f"TypeSpec {declared!r} is not compatible with {value!r}")
+        declared = declared.shape
     if isinstance(value, SparseTensor):
         rank = None if is_declared else value.dense_shape.static.size
         return [(None, rank), (None,), (rank,)]
@@ -148,9 +152,7 @@ def while_loop(
                 and len(returned) == 1
             ):
                 returned = [returned]
-            nest.assert_same_structure(
-                list(loop_vars), list(returned) if nest.is_sequence(returned) else returned, check_types=False
-            )
+            check_same_nesting(list(loop_vars), list(returned) if nest.is_sequence(returned) else returned)
             updated = [_as_loop_value(x, like) for x, like in zip(nest.flatten(returned), leaves)]
             results = [turn + 1, *(graph.reach(part) for leaf in updated for part in _parts(leaf))]
         if len(results) != len(initial):

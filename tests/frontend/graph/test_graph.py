@@ -103,3 +103,12 @@ def test_a_tensor_equals_only_itself_and_is_no_bool():
     assert (x == y, x == x, len({x, y, x})) == (False, True, 2)
     with pytest.raises(TypeError, match="as a Python `bool`"):
         bool(x)
+
+
+def test_an_op_is_made_by_the_name_of_its_type(graph):
+    x = tf.constant([[1.0, 2.0]])
+    op = graph.create_op("MatMul", [x, x], name="dot", attrs={"transpose_b": tf.AttrValue(b=True)})
+    with tf.Session() as session:
+        assert (op.name, session.run(op.outputs[0])) == ("dot", 5)
+    with pytest.raises(ValueError, match="gives"):
+        graph.create_op("Neg", [x], [tf.int32])

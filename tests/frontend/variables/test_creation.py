@@ -69,3 +69,8 @@ def test_the_root_scope_holds_every_variable():
 def test_an_initial_value_must_fit_the_declared_shape():
     with pytest.raises(ValueError, match="not compatible"):
         tf.Variable([1.0], shape=[2], use_resource=True)
+
+
+def test_a_scope_that_opens_no_name_scope_records_the_one_that_it_is_in():
+    with tf.variable_scope("quiet", auxiliary_name_scope=False) as scope:
+        assert scope.original_name_scope == ""

@@ -75,3 +75,13 @@ def test_a_manager_retires_old_checkpoints_across_restarts(tmp_path):
 def test_a_value_with_no_state_is_refused():
     with pytest.raises(ValueError, match="expecting a trackable object"):
         tf.train.Checkpoint(rate=0.1)
+
+
+def test_the_layers_of_a_sequential_model_are_keyed_by_their_number(tmp_path):
+    layers = tf.keras.layers
+    model = tf.keras.Sequential([layers.Activation("relu"), layers.Dense(1, use_bias=False)])
+    model(tf.ones([1, 1]))
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        path = tf.train.Checkpoint(net=model).write(tmp_path / "ckpt")
+    assert tf.train.list_variables(path)[1][0] == "net/layer_with_weights-0/kernel/.ATTRIBUTES/VARIABLE_VALUE"

@@ -8,6 +8,7 @@ from typing import Any
 from tensorboard.compat.proto.trackable_object_graph_pb2 import TrackableObjectGraph
 
 from graphlift.frontend.graph.graph import Graph
+from graphlift.frontend.keras.models import Model, Sequential
 from graphlift.frontend.layers.base import Layer
 from graphlift.frontend.modules import Trackable
 from graphlift.frontend.optimizers.optimizer import Optimizer
@@ -16,7 +17,7 @@ from graphlift.frontend.variables.template import Template
 from graphlift.frontend.variables.variable import Variable
 
 GRAPH_KEY, VALUE = "_CHECKPOINTABLE_OBJECT_GRAPH", "VARIABLE_VALUE"
-_LAYER_LISTS = ("_own", "_losses", "_updates", "_call_inputs")
+_LAYER_LISTS = ("_own", "_calls", "_steps", "_losses", "_updates", "_call_inputs")
 _UNSUPPORTED = ("_variable_list", "resource_handle", "get_next")
 """What marks a partitioned variable, a table and an iterator, whose state must not be left out unsaid."""
 _OBJECTS = Variable | Trackable | Layer | Optimizer | Template
@@ -65,6 +66,9 @@ def children(node: Any, graph: Graph) -> dict[str, Any]:
     elif isinstance(node, Layer):
         attributes = {key: value for key, value in vars(node).items() if key not in _LAYER_LISTS}
         named = _under(getattr(node, "_scope", None), list(node._own)) | attributes
+        if isinstance(node, Sequential) or (isinstance(node, Model) and node.inputs is not None):
+            weighted = [layer for layer in node.layers if layer.weights]
+            named = {f"layer_with_weights-{index}": layer for index, layer in enumerate(weighted)} | named
     elif isinstance(node, Trackable):
         named = {
             "save_counter" if key == "_save_counter" else key: value for key, value in vars(node).items()

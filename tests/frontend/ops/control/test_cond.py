@@ -61,3 +61,10 @@ def test_smart_case_builds_only_what_may_be_taken():
     pairs = [(flag, lambda: tf.constant(1)), (False, never), (tf.constant(True), lambda: tf.constant(2))]
     chosen = tf.contrib.framework.smart_case(pairs, never)
     assert (run(chosen, {flag: True}), run(chosen, {flag: False})) == (1, 2)
+
+
+def test_results_under_other_keys_are_refused():
+    with pytest.raises(ValueError, match="same nested structure"):
+        tf.cond(tf.constant(True), lambda: {"a": 1, "b": 2}, lambda: {"b": 1, "c": 2})
+    with pytest.raises(ValueError, match="same nested structure"):
+        tf.while_loop(lambda i, _: i < 1, lambda i, d: (i + 1, {"b": d["a"]}), (0, {"a": 1}))
