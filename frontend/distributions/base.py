@@ -105,7 +105,7 @@ class Distribution:
 
     def _name_scope(self, name: str | None = None, values: list[Any] | None = None) -> ops.name_scope:
         full = name if name and name.endswith("/") else f"{self.name}{name or ''}"
-        return _Rooted(full, [*(values or []), *self._graph_parents])
+        return _Rooted(full, None, [*(values or []), *self._graph_parents])
 
     @classmethod
     def param_shapes(cls, sample_shape: TensorLike, name: str = "DistributionParamShapes") -> dict[str, Any]:

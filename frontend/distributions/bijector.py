@@ -94,7 +94,7 @@ class Bijector(abc.ABC):
             if (way, x, extra) in self._volumes:
                 return self._volumes[way, x, extra]
             if (undone := (back, self._images.get((way, x)), extra)) in self._volumes:
-                return -self._volumes[undone]  # type: ignore[index]
+                return -self._volumes[undone]
             try:
                 each = getattr(self, f"_{way}_log_det_jacobian")(x)
             except NotImplementedError as missing:

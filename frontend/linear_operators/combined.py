@@ -179,7 +179,7 @@ class LinearOperatorBlockDiag(_OfSeveral):
 
     def _through(self, method: str, x: Tensor, adjoint: bool) -> Tensor:
         start: Any = 0
-        blocks = []
+        blocks: list[Tensor] = []
         for part in self.operators:
             # The last block takes the rest, so that an x with too many rows fails.
             end = None if len(blocks) + 1 == len(self.operators) else start + part.domain_dimension_tensor()

@@ -29,7 +29,7 @@ def map_flat_values(op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         nested.append(splits)
     flat = iter(ragged)
     args, kwargs = nest.pack_sequence_as((args, kwargs), [next(flat) if depth(x) else x for x in leaves])
-    return functools.reduce(rows.split, reversed(nested), op(*args, **kwargs))
+    return rows.nested(op(*args, **kwargs), nested)
 
 
 def _aligned(x: Any, y: Any, levels: list[list[bool]], dtype: Any) -> tuple[list[Tensor], list[Tensor]]:
@@ -80,7 +80,7 @@ def broadcast(op: Callable[[Any, Any], Tensor], x: Any, y: Any) -> Any:
     stretchy = [[axis not in axes for axes in ragged_axes] for axis in range(last + 1)]
     x, y = (functools.reduce(expand_dims, [0] * (rank - side.shape.rank), side) for side in (x, y))
     nested, flat = _aligned(x, y, stretchy, rows.index_dtype(ragged, other))
-    return functools.reduce(rows.split, reversed(nested), op(*flat))
+    return rows.nested(op(*flat), nested)
 
 
 def segments(

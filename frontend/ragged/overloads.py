@@ -6,7 +6,6 @@ function's name, the function, and the arguments that it was given, by name.
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -53,28 +52,12 @@ def counterpart(name: str, function: Callable[..., Any], given: Arguments) -> An
     return ragged(**{_OLDER.get(key, key): value for key, value in given.items() if value is not None})
 
 
-for _name in [
-    "add",
-    "sub",
-    "mul",
-    "div",
-    "truediv",
-    "floordiv",
-    "mod",
-    "pow",
-    "and",
-    "or",
-    "xor",
-    "lt",
-    "le",
-    "gt",
-    "ge",
-]:
-    BUILDERS[_name] = functools.partial(
-        arithmetic.broadcast, lambda x, y, key=_name: operators.BUILDERS[key](x, y)
-    )
-for _name in "neg", "abs", "invert":
-    BUILDERS[_name] = functools.partial(
-        arithmetic.map_flat_values, lambda x, key=_name: operators.BUILDERS[key](x)
-    )
+def _operator(lift: Callable[..., Any], name: str) -> Callable[..., Any]:
+    return lambda *sides: lift(operators.BUILDERS[name], *sides)
+
+
+for _name in ("add", "sub", "mul", "div", "truediv", "floordiv", "mod", "pow", "and", "or", "xor"):
+    BUILDERS[_name] = _operator(arithmetic.broadcast, _name)
+BUILDERS.update({name: _operator(arithmetic.broadcast, name) for name in ("lt", "le", "gt", "ge")})
+BUILDERS.update({name: _operator(arithmetic.map_flat_values, name) for name in ("neg", "abs", "invert")})
 BUILDERS["getitem"] = selection.getitem

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,6 +19,11 @@ IDENTICAL = "Inputs must have identical ragged splits"
 def split(values: Any, splits: Tensor) -> RaggedTensor:
     """Rows whose splits are known to be sound."""
     return RaggedTensor(values, splits, internal=True)
+
+
+def nested(flat_values: Any, levels: list[Tensor]) -> Any:
+    """`split` for each of `levels`, outermost first."""
+    return functools.reduce(split, reversed(levels), flat_values)
 
 
 def of_lengths(values: Any, lengths: Tensor) -> RaggedTensor:

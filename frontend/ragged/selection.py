@@ -233,7 +233,8 @@ def stack_dynamic_partitions(
         data.shape[: ids.shape.rank].assert_is_compatible_with(ids.shape)
         if ids.shape.rank == 0:
             data, ids = expand_dims(data, 0), ids[None]
-        problem, found = "data and partitions have incompatible ragged shapes", []
+        problem = "data and partitions have incompatible ragged shapes"
+        found: list[Any] = []
         while ids.shape.rank > 1:
             splits, (data, ids) = rows.shared([data, ids], problem)
             found.append(splits)

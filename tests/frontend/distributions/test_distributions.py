@@ -27,7 +27,7 @@ def test_the_normal_quantile_is_exact_far_into_the_tails():
 def test_the_beta_cdf_keeps_single_precision():
     a, b, x = np.float32(np.random.default_rng(0).random((3, 2000)) * [[10], [0.1], [1]])
     np.testing.assert_allclose(
-        tf.Session().run(D.Beta(a, b).cdf(x)), scipy.special.betainc(a, b, x), 1e-5, 1e-30
+        tf.Session().run(D.Beta(a, b).cdf(x)), scipy.special.betainc(a, b, np.float64(x)), 1e-5, 1e-30
     )
 
 
@@ -65,6 +65,12 @@ def test_arguments_are_checked_only_on_request():
             session.run(D.Normal(0.0, scale, validate_args=True).entropy(), {scale: -1})
         with pytest.raises(tf.errors.InvalidArgumentError, match="not defined"):
             session.run(D.Gamma(scale, 1.0, allow_nan_stats=False).mode(), {scale: 0.5})
+
+
+def test_ops_go_into_the_graph_of_the_parameters(graph):
+    law = D.Normal(0.0, 1.0)
+    with tf.Graph().as_default():
+        assert law.sample(2).graph is graph
 
 
 def test_the_nearest_registered_divergence_is_used():
