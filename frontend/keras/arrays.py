@@ -50,3 +50,14 @@ def pad_sequences(
                 )
             padded[index, slice(-count, None) if padding == "pre" else slice(count)] = kept
     return padded
+
+
+def get_test_data(
+    train_samples: int, test_samples: int, input_shape: Any, num_classes: int, random_seed: int | None = None
+) -> tuple[Any, Any]:
+    """Two sets of (examples, classes), in which each class is a cloud around a point of its own."""
+    draws = np.random.default_rng(random_seed)
+    centres = draws.uniform(0, 2 * num_classes, (num_classes, *input_shape))
+    classes = [draws.integers(num_classes, size=count) for count in (train_samples, test_samples)]
+    train, test = ((draws.normal(centres[y]).astype(np.float32), y) for y in classes)
+    return train, test

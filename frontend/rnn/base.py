@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import inspect
 from collections.abc import Callable
-from types import MappingProxyType
+from types import MappingProxyType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from graphlift.frontend import dtypes, nest
@@ -91,6 +91,15 @@ def input_depth(inputs_shape: Any) -> int:
     return int(depth)
 
 
+def check_floating(dtype: Any) -> None:
+    """Raise unless a cell's weights can have this dtype."""
+    if dtype is not None and not (dtypes.as_dtype(dtype).is_floating or dtypes.as_dtype(dtype).is_complex):
+        raise ValueError(f"RNN cell only supports floating point inputs, but saw dtype: {dtype}")
+
+
+WEIGHTS_VARIABLE_NAME, BIAS_VARIABLE_NAME = "kernel", "bias"
+
+
 class RNNCell(Layer):
     """One step of a recurrence.
 
@@ -105,6 +114,41 @@ class RNNCell(Layer):
     _own: Any = MappingProxyType({})
     _losses: Any = ()
     _updates: Any = ()
+
+    _given: Any
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        cell = super().__new__(cls)
+        cell._given = SimpleNamespace(args=args, kwargs=kwargs)
+        return cell
+
+    def get_config(self) -> dict[str, Any]:
+        """The arguments that this cell was made with. A cell among them is given by its own."""
+
+        def described(x: Any) -> Any:
+            return {"class_name": type(x).__name__, "config": x.get_config()} if isinstance(x, RNNCell) else x
+
+        named = dict(zip(list(inspect.signature(type(self).__init__).parameters)[1:], self._given.args))
+        return {
+            key: [described(x) for x in value] if key == "cells" else described(value)
+            for key, value in (named | self._given.kwargs).items()
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Any:
+        """The cell that `get_config` described. `custom_objects` has the program's classes by name."""
+        kinds = [RNNCell]
+        for kind in kinds:
+            kinds += kind.__subclasses__()
+        known = {kind.__name__: kind for kind in reversed(kinds) if kind.__module__.startswith("graphlift.")}
+
+        def made(x: Any) -> Any:
+            if not (isinstance(x, dict) and "class_name" in x and "config" in x):
+                return x
+            kind = (known | (custom_objects or {})).get(x["class_name"])
+            return x if kind is None else kind.from_config(x["config"], custom_objects)
+
+        return cls(**{key: list(map(made, x)) if key == "cells" else made(x) for key, x in config.items()})
 
     def __init__(
         self, trainable: bool = True, name: str | None = None, dtype: Any = None, **kwargs: Any
@@ -127,6 +171,7 @@ class RNNCell(Layer):
     def __deepcopy__(self, memo: dict[int, Any]) -> RNNCell:
         """A cell with the same settings that has not been called, and so will get variables of its own."""
         twin = memo[id(self)] = copy.copy(self)
+        memo[id(self._given)] = self._given
         settings: Any = dict(vars(self), _scope=None, built=False, _own={}, _losses=[], _updates=[])
         memo.update({id(x): x for x in nest.flatten(settings) if isinstance(x, _IN_THE_GRAPH)})
         vars(twin).update(copy.deepcopy(settings, memo))

@@ -13,7 +13,7 @@ from graphlift.frontend.ops.basic import stop_gradient
 from graphlift.frontend.ops.math.clipping import clip_by_value
 from graphlift.frontend.ops.math.elementwise import sigmoid, tanh
 from graphlift.frontend.ops.math.matmul import matmul
-from graphlift.frontend.rnn.base import LayerRNNCell, LSTMStateTuple, Step, input_depth
+from graphlift.frontend.rnn.base import LayerRNNCell, LSTMStateTuple, Step, check_floating, input_depth
 from graphlift.frontend.rnn.pieces import affine
 from graphlift.frontend.variables.initializers import Zeros
 from graphlift.frontend.variables.partitioned import fixed_size_partitioner
@@ -53,6 +53,7 @@ class LSTMStep(MemoryAndOutput):
     """The variables and the arithmetic of an LSTM, for a Layer to inherit. Each option is off by default."""
 
     add_variable: Any
+    dtype: Any
     _forget_bias: Any
     _activation: Any = staticmethod(tanh)
     _use_peepholes = False
@@ -68,6 +69,7 @@ class LSTMStep(MemoryAndOutput):
         return self.add_variable(name, shape, initializer=self._initializer, partitioner=partitioner)
 
     def build(self, inputs_shape: Any) -> None:
+        check_floating(self.dtype)
         units = self._num_units
         depth = input_depth(inputs_shape) + (self._num_proj or units)
         self._kernel = self._add_weights("kernel", [depth, 4 * units], self._num_unit_shards)

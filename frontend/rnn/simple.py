@@ -11,7 +11,15 @@ from graphlift.frontend.ops.array.slicing import split
 from graphlift.frontend.ops.math.elementwise import sigmoid, tanh
 from graphlift.frontend.ops.math.matmul import matmul
 from graphlift.frontend.ops.nn.activations import bias_add
-from graphlift.frontend.rnn.base import Activation, LayerRNNCell, OneVector, RNNCell, Step, input_depth
+from graphlift.frontend.rnn.base import (
+    Activation,
+    LayerRNNCell,
+    OneVector,
+    RNNCell,
+    Step,
+    check_floating,
+    input_depth,
+)
 from graphlift.frontend.rnn.pieces import affine, linear
 from graphlift.frontend.variables.initializers import Ones, RandomUniform, Zeros
 
@@ -29,6 +37,10 @@ class _VectorCell(OneVector, LayerRNNCell):
         super().__init__(_reuse=reuse, name=name, dtype=dtype, **kwargs)
         self.input_spec = InputSpec(ndim=2)
         self._num_units, self._activation = num_units, get_activation(activation or tanh)
+
+    def add_variable(self, *args: Any, **kwargs: Any) -> Any:
+        check_floating(self.dtype)
+        return super().add_variable(*args, **kwargs)
 
 
 class BasicRNNCell(_VectorCell):

@@ -16,5 +16,6 @@ def test_a_batch_holds_examples_of_one_bucket_and_the_rest_come_at_the_end():
         with contextlib.suppress(tf.errors.OutOfRangeError):
             while True:
                 found.append(session.run(batch["ids"]).tolist())
+        coordinator.request_stop()
         coordinator.join(threads)
     assert sorted(found) == [[[1, 0], [1, 2]], [[1, 2, 3, 4], [1, 2, 3, 0]], [[1, 2, 3, 4, 5]]]

@@ -131,3 +131,17 @@ def _loop(shape, **options):
 def test_misuse_is_refused(build, error, message):
     with pytest.raises(error, match=message):
         build()
+
+
+def test_a_stack_of_cells_is_made_again_from_its_config():
+    cells = tf.nn.rnn_cell
+    stack = cells.MultiRNNCell([cells.DropoutWrapper(cells.LSTMCell(3, num_proj=2), 0.5), cells.GRUCell(4)])
+    again = cells.MultiRNNCell.from_config(stack.get_config())
+    assert again.state_size == ((3, 2), 4)
+    assert again.get_config() == stack.get_config()
+
+
+@pytest.mark.parametrize("kind", ["GRUCell", "LSTMCell"])
+def test_a_cell_refuses_integer_inputs(kind):
+    with pytest.raises(ValueError, match="only supports floating"):
+        tf.nn.dynamic_rnn(getattr(tf.nn.rnn_cell, kind)(2), tf.ones([1, 2, 3], tf.int32), dtype=tf.int32)
