@@ -108,7 +108,7 @@ def sparse_reshape(sp_input: Any, shape: TensorLike, name: str | None = None) ->
         if old is not None and new is not None:
             dense_shape = resolved_shape(old, new)
         elif new is not None and -1 not in new:
-            dense_shape = with_dependencies([indices], shape)
+            dense_shape = shape
         return SparseTensor(indices, x.values, dense_shape)
 
 

@@ -133,3 +133,7 @@ def test_a_stored_zero_times_infinity_is_nan():
     with tf.Session(graphlift_options=Options(interpret=True)) as session:
         product = session.run(tf.sparse.sparse_dense_matmul(matrix, [[np.inf], [3.0]]))
     np.testing.assert_equal(product, [[np.nan], [6]])
+
+
+def test_a_reshape_to_known_sizes_has_them_while_building():
+    assert tf.sparse.reshape(tf.sparse_placeholder(tf.float32), [2, 3]).shape == [2, 3]

@@ -70,7 +70,9 @@ def test_crops_interpolate_inside_and_extrapolate_outside():
         ("nearest", [1, 4, 21, 24, 14, 11, -1, -1]),
     ]:
         crop = lambda x, b, method=method: tf.image.crop_and_resize(x, b, [0, 0], [2, 2], method, -1)
-        check_op(crop, np.reshape(want, (2, 2, 2, 1)), ramp, boxes, batch=[0])
+        check_op(
+            crop, np.reshape(want, (2, 2, 2, 1)), ramp, boxes, batch=[0], gradient=method == "bilinear" or [0]
+        )
 
 
 def test_compiled_crops_round_at_the_edge_as_interpreted_ones_do():
