@@ -56,7 +56,7 @@ def bucket(
             entries.append(cond(chosen, functools.partial(queue.enqueue, parts), no_op))
             batch = (queue.dequeue_up_to if allow_smaller_final_batch else queue.dequeue_many)(size)
             buckets.append((queue, ready.enqueue([index, *nest.flatten(batch)])))
-        closes = [group([queue.close(cancel) for queue, _ in buckets]) for cancel in (False, True)]
+        closes: Any = [group([queue.close(cancel) for queue, _ in buckets]) for cancel in (False, True)]
         add_queue_runner(QueueRunner(buckets[0][0], [group(entries)] * num_threads, *closes))
         add_queue_runner(QueueRunner(ready, [move for _, move in buckets]))
         index, *batch = ready.dequeue()

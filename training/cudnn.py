@@ -50,7 +50,9 @@ class _Canonical(SaveableObject):
 
     def restore(self, restored_tensors: list[Any], restored_shapes: Any) -> Any:
         weights = [shaped_like(x, spec.tensor) for x, spec in zip(restored_tensors, self.specs)]
-        count, matrices, biases = len(self._layer._weight_names), [], []
+        count = len(self._layer._weight_names)
+        matrices: list[Any] = []
+        biases: list[Any] = []
         for start in range(0, len(weights), count):
             own = self._layer._from_cell(*weights[start : start + count])
             matrices, biases = matrices + own[0], biases + own[1]

@@ -40,9 +40,7 @@ def _is_number(x: Any) -> bool:
 
 def _kinds(*values: Any) -> str:
     """For each value "f" if it is a tensor or an array of floats, "i" if of integers, and otherwise "-"."""
-    found = [
-        dtypes.as_dtype(x.dtype) if isinstance(x, Operators | np.ndarray) else dtypes.string for x in values
-    ]
+    found = [dtypes.as_dtype(getattr(x, "dtype", "string")) for x in values]
     return "".join("f" if dtype.is_floating else "i" if dtype.is_integer else "-" for dtype in found)
 
 

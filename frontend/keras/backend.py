@@ -280,7 +280,7 @@ def bias_add(x: Any, bias: Any, data_format: Any = None) -> Any:
 def switch(condition: Any, then_expression: Any, else_expression: Any) -> Any:
     """One of two values or functions, by a scalar or by a tensor that covers their leading axes."""
     condition = basic.cast(condition, dtypes.bool)
-    branches = [x if callable(x) else lambda x=x: x for x in (then_expression, else_expression)]
+    branches: Any = [x if callable(x) else lambda x=x: x for x in (then_expression, else_expression)]
     if not ndim(condition):
         return cond(condition, *branches)
     first, second = convert.convert_alike(*(branch() for branch in branches))

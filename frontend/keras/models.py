@@ -66,7 +66,8 @@ def _steps(inputs: list[Any], outputs: list[Any]) -> list[Any]:
     """The calls and the plain ops between two sets of tensors, those farthest from the outputs first."""
     origins = outputs[0].graph.attachments.get(Call, {})
     before: dict[Any, list[Any]] = {}
-    finished, pending = [], [(None, iter(outputs))]
+    finished: list[Any] = []
+    pending: list[Any] = [(None, iter(outputs))]
     while pending:
         later, tensors = pending[-1]
         if (x := next(tensors, None)) is None:

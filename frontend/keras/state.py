@@ -119,7 +119,7 @@ def is_training(training: Any) -> Any:
 
 def in_train_phase(x: Any, alt: Any, training: Any = None) -> Any:
     """`x` while training, and otherwise `alt`. Either may be a function."""
-    branches = [branch if callable(branch) else lambda branch=branch: branch for branch in (x, alt)]
+    branches: Any = [branch if callable(branch) else lambda branch=branch: branch for branch in (x, alt)]
     return smart_cond(is_training(training), *branches)
 
 

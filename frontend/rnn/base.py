@@ -148,7 +148,8 @@ class RNNCell(Layer):
             kind = (known | (custom_objects or {})).get(x["class_name"])
             return x if kind is None else kind.from_config(x["config"], custom_objects)
 
-        return cls(**{key: list(map(made, x)) if key == "cells" else made(x) for key, x in config.items()})
+        given: Any = {key: list(map(made, x)) if key == "cells" else made(x) for key, x in config.items()}
+        return cls(**given)
 
     def __init__(
         self, trainable: bool = True, name: str | None = None, dtype: Any = None, **kwargs: Any

@@ -61,6 +61,7 @@ class _Gated(AbstractRNNCell):
     dropout: float
     recurrent_dropout: float
     bias_initializer: Any
+    bias: Any
     implementation = 1
     _gates = 1
 

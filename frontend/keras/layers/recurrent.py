@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import inspect
+import operator
 from typing import Any
 
 import numpy as np
@@ -202,7 +203,7 @@ def _ready_made(name: str, cell: Any, **fixed: Any) -> Any:
         RNN.__init__(self, cell(**settings, **fixed, **common), **given)
 
     __init__.__signature__ = signature  # type: ignore[attr-defined]
-    fields = {key: property(lambda self, key=key: getattr(self.cell, key)) for key in of_cell}
+    fields = {key: property(operator.attrgetter(f"cell.{key}")) for key in of_cell}
     doc = f"An RNN of a `{cell.__name__}`."
     return type(name, (RNN,), {**fields, "__init__": __init__, "__doc__": doc, "__module__": __name__})
 

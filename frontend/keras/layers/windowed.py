@@ -70,7 +70,7 @@ class _Transposed:
         return nn.conv2d_transpose(x, self.kernel, sizes, strides, padding, self._layout(2), dilations=rates)
 
 
-class _Depthwise(convolutional.SeparableConv2D):  # type: ignore[misc,valid-type]
+class _Depthwise(convolutional.SeparableConv2D):
     """Convolves each channel by itself with `depth_multiplier` kernels."""
 
     def _add_kernels(self, channels: int) -> None:
