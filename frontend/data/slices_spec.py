@@ -7,7 +7,6 @@ from typing import Any
 from graphlift.frontend import dtypes
 from graphlift.frontend.data.specs import TypeSpec
 from graphlift.frontend.graph.composites import IndexedSlices
-from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.tensor_shape import TensorShape
 
 
@@ -41,5 +40,7 @@ class IndexedSlicesSpec(TypeSpec):
     def _reshaped(self, shape: Any) -> TypeSpec:
         return IndexedSlicesSpec(shape, *self._key()[1:])
 
-    def _from_tensor(self, tensor: Tensor) -> Any:
+    def _from_tensor(self, tensor: Any) -> Any:
         raise NotImplementedError("A dataset's element cannot be an IndexedSlices")
+
+    _to_tensor = _from_tensor
