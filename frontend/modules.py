@@ -7,17 +7,53 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from graphlift.frontend import nest
+from graphlift.frontend import dtypes, nest
 from graphlift.frontend.graph import scopes
 from graphlift.frontend.layers.base import Layer
-from graphlift.frontend.variables.variable import Variable
+from graphlift.frontend.tensor_shape import TensorShape
+from graphlift.frontend.variables.store import initial_value
+from graphlift.frontend.variables.variable import ResourceVariable, Variable
 
 
 class Trackable:
-    """An object whose variables, and those of the objects in its attributes, a `Checkpoint` saves."""
+    """An object that a `Checkpoint` saves by way of the others that it has named."""
+
+    def _tracked(self) -> dict[str, Any]:
+        return vars(self).get("_dependencies", {})
+
+    def _track_trackable(self, trackable: Any, name: str, overwrite: bool = False) -> Any:
+        named = vars(self).setdefault("_dependencies", {})
+        if named.get(name, trackable) is not trackable and not overwrite:
+            raise ValueError(f"A Trackable with the name '{name}' is already declared as a dependency.")
+        named[name] = trackable
+        return trackable
 
 
-class Module(Trackable):
+class AutoTrackable(Trackable):
+    """A Trackable whose attributes count too."""
+
+    def _tracked(self) -> dict[str, Any]:
+        return super()._tracked() | {
+            key: value for key, value in vars(self).items() if key != "_dependencies"
+        }
+
+
+def add_variable(
+    trackable: Any,
+    name: str,
+    shape: Any = None,
+    dtype: Any = dtypes.float32,
+    initializer: Any = None,
+    trainable: bool = True,
+) -> Variable:
+    """A new resource variable, which a Checkpoint finds in `trackable` under `name`."""
+    if initializer is not None and not callable(initializer) and shape is not None:
+        raise ValueError("If initializer is a constant, do not specify shape.")
+    value, _ = initial_value(name, initializer, TensorShape(shape), dtypes.as_dtype(dtype))
+    return trackable._track_trackable(ResourceVariable(value, trainable, name=name, dtype=dtype), name)
+
+
+class Module(AutoTrackable):
     """A named part of a model."""
 
     def __init__(self, name: str | None = None) -> None:

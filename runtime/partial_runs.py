@@ -57,7 +57,8 @@ class PartialRun:
         """The values of some of the fetches, given some more of the feeds."""
         if not self._unfetched:
             raise _refuse("Must run 'setup' before performing partial runs!")
-        graph, fed = self._session.graph, {}
+        graph = self._session.graph
+        fed: dict[Tensor, Any] = {}
         for key, value in feed_dict.items():
             fed.update(zip(exchange.feed_tensors(graph, key), exchange.feed_values(key, value)))
         wanted = exchange.Fetches(graph, fetches)

@@ -8,7 +8,7 @@ from graphlift.frontend.ops.array.shaping import reshape
 
 
 def _moved(value: Any, source: int, destination: int) -> Any:
-    axes = list(range(value.shape.rank if isinstance(value, Tensor) else len(value)))
+    axes = list(range(len(value.shape if isinstance(value, Tensor) else value)))
     moving = axes.pop(source)
     axes.insert(destination % (len(axes) + 1), moving)
     return transpose(value, axes) if isinstance(value, Tensor) else [value[axis] for axis in axes]

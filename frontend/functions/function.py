@@ -37,7 +37,7 @@ def _is_parameter(value: Any) -> bool:
     return isinstance(value, Tensor) and value.op.type != "VarHandleOp"
 
 
-def _key(value: Any) -> Hashable:
+def _key(value: Any) -> Any:
     """What two calls must share to share a trace, apart from their tensors' dtypes and shapes."""
     if nest.is_sequence(value):
         paths = tuple(nest.yield_flat_paths(value))
@@ -87,7 +87,8 @@ class Function:
                 raise ValueError(f"Python inputs incompatible with input_signature: {tensor} is not {spec}")
             return tensor
 
-        specs, count = tuple(self.input_signature), len(self.input_signature)
+        specs = tuple(self.input_signature or ())
+        count = len(specs)
         return *nest.map_structure_up_to(specs, fit, specs, args[:count], check_types=False), *args[count:]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:

@@ -42,7 +42,7 @@ class Defun:
         _check_hints(hints)
         if grad_func and python_grad_func:
             raise ValueError(f"Gradient defined twice for function {func_name or ''}")
-        self.input_types = [dtypes.as_dtype(dtype).base_dtype for dtype in input_types]
+        self.input_types: list[Any] = [dtypes.as_dtype(dtype).base_dtype for dtype in input_types]
         self.func_name, self.shape_func, self.out_names = func_name, shape_func, hints.get("out_names")
         self.gradient = python_grad_func or (grad_func and (lambda op, *gs: grad_func(*op.inputs, *gs)))
 

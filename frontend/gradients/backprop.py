@@ -27,6 +27,10 @@ class UnconnectedGradients(enum.Enum):
     NONE = "none"
     ZERO = "zero"
 
+    @classmethod
+    def _missing_(cls, value: object) -> None:
+        raise ValueError(f"Unknown value for unconnected_gradients: {value!r}")
+
 
 class AggregationMethod:
     """Ways to sum gradients. They are hints: XLA chooses."""

@@ -95,7 +95,7 @@ def _as_result(side: bool, value: Any) -> Any:
     return value if hasattr(value, "_components") else convert_to_tensor_or_composite(value)
 
 
-def _build_branch(function: Callable[[], Any], side: bool) -> tuple[Region, Any]:
+def _build_branch(function: Callable[[], Any] | None, side: bool) -> tuple[Region, Any]:
     graph, label = get_default_graph(), "true_fn" if side else "false_fn"
     if not callable(function):
         raise TypeError(f"{label} must be callable.")

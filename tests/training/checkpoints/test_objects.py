@@ -3,6 +3,7 @@
 import pytest
 
 import graphlift.v1 as tf
+from graphlift.frontend import modules
 
 
 class Model(tf.Module):
@@ -85,3 +86,24 @@ def test_the_layers_of_a_sequential_model_are_keyed_by_their_number(tmp_path):
         session.run(tf.global_variables_initializer())
         path = tf.train.Checkpoint(net=model).write(tmp_path / "ckpt")
     assert tf.train.list_variables(path)[1][0] == "net/layer_with_weights-0/kernel/.ATTRIBUTES/VARIABLE_VALUE"
+
+
+def test_a_write_cannot_wait_in_a_function(tmp_path):
+    with tf.Session(), pytest.raises(NotImplementedError, match="acts at once"):
+        tf.function(lambda: tf.train.Checkpoint().write(tmp_path / "ckpt"))()
+
+
+def test_a_plain_trackable_holds_only_what_it_has_named():
+    holder = modules.Trackable()
+    holder.unnamed, named = tf.Variable(1.0), modules.add_variable(holder, "v", shape=[2])
+    assert tf.contrib.checkpoint.list_objects(holder) == [holder, named]
+
+
+def test_one_object_is_restored_from_two_that_were_saved(tmp_path):
+    first, second = tf.train.Checkpoint(a=tf.Variable(1)), tf.train.Checkpoint(b=tf.Variable(2))
+    both = tf.train.Checkpoint(a=tf.Variable(0), b=tf.Variable(0))
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        path = tf.train.Checkpoint(x=first, y=second).write(tmp_path / "ckpt")
+        tf.train.Checkpoint(x=both, y=both).restore(path).assert_consumed().run_restore_ops()
+        assert session.run([both.a, both.b]) == [1, 2]

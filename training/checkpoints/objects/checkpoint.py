@@ -14,7 +14,7 @@ from graphlift.formats.file_systems import Path, as_path
 from graphlift.frontend import dtypes
 from graphlift.frontend.graph.scopes import get_default_graph, init_scope
 from graphlift.frontend.graph.sessions import get_default_session
-from graphlift.frontend.modules import Trackable
+from graphlift.frontend.modules import AutoTrackable
 from graphlift.frontend.ops.checkpoints import Slice
 from graphlift.frontend.variables.variable import ResourceVariable, Variable
 from graphlift.runtime.hosts import job
@@ -24,6 +24,11 @@ from graphlift.training.checkpoints.saver_ops import Entry
 
 
 def _session(given: Any) -> Any:
+    scopes = get_default_graph().scopes
+    if scopes.function or scopes.region:
+        raise NotImplementedError(
+            "A Checkpoint acts at once, so it cannot be part of a function, cond or loop."
+        )
     session = given or get_default_session()
     if session is None:
         raise ValueError("A Checkpoint needs a session: pass one, or make one the default.")
@@ -105,7 +110,7 @@ class LoadStatus:
         _session(session).run([variable.initializer for variable in self._unmatched()])
 
 
-class Checkpoint(Trackable):
+class Checkpoint(AutoTrackable):
     """Saves the variables that can be reached through its attributes, which the keywords set."""
 
     def __init__(self, **kwargs: Any) -> None:
@@ -117,6 +122,11 @@ class Checkpoint(Trackable):
                 )
             setattr(self, name, value)
         self._save_counter: Variable | None = None
+
+    def _tracked(self) -> dict[str, Any]:
+        named = super()._tracked()
+        named["save_counter"] = named.pop("_save_counter", None)
+        return named
 
     @property
     def save_counter(self) -> Variable:
@@ -172,5 +182,5 @@ def object_metadata(save_path: Path) -> TrackableObjectGraph:
     """The graph of objects that a checkpoint holds."""
     with open_checkpoint(as_path(save_path)) as reader:
         if not reader.has_tensor(paths.GRAPH_KEY):
-            raise ValueError(f"The checkpoint {save_path} is not object-based: a Saver wrote it.")
+            raise ValueError(f"The checkpoint {save_path!r} is not object-based: a Saver wrote it.")
         return TrackableObjectGraph.FromString(reader.get_tensor(paths.GRAPH_KEY))

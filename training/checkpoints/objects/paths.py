@@ -53,6 +53,8 @@ def _under(scope: VariableScope | None, variables: list[Any]) -> dict[str, Any]:
 def children(node: Any, graph: Graph) -> dict[str, Any]:
     """The objects with state that `node` holds, by name."""
     named: Mapping[Any, Any]
+    if hasattr(node, "_gather_saveables_for_checkpoint"):
+        raise NotImplementedError(f"A Checkpoint saves only variables, and not the saveables of {node!r}.")
     if isinstance(node, Variable):
         return {}
     if isinstance(node, Optimizer):
@@ -70,9 +72,7 @@ def children(node: Any, graph: Graph) -> dict[str, Any]:
             weighted = [layer for layer in node.layers if layer.weights]
             named = {f"layer_with_weights-{index}": layer for index, layer in enumerate(weighted)} | named
     elif isinstance(node, Trackable):
-        named = {
-            "save_counter" if key == "_save_counter" else key: value for key, value in vars(node).items()
-        }
+        named = node._tracked()
     else:
         raise NotImplementedError(f"A Checkpoint cannot hold a {type(node).__name__}; use tf.train.Saver.")
     found = {key: value for key, value in named.items() if _holds_state(value)}
@@ -133,12 +133,12 @@ class Objects:
 
 def match(root: Any, graph: Graph, stored: TrackableObjectGraph) -> dict[Variable, str]:
     """The key of each variable that the same names lead to from `root` as in a checkpoint."""
-    pairs, seen = [(root, 0)], {id(root)}
+    pairs, seen = [(root, 0)], {(id(root), 0)}
     for node, index in pairs:
         own = children(node, graph)
         for edge in stored.nodes[index].children:
-            if (child := own.get(edge.local_name)) is not None and id(child) not in seen:
-                seen.add(id(child))
+            if (child := own.get(edge.local_name)) is not None and (id(child), edge.node_id) not in seen:
+                seen.add((id(child), edge.node_id))
                 pairs.append((child, edge.node_id))
     variables = {index: node for node, index in pairs if isinstance(node, Variable)}
     for node, index in list(pairs):
@@ -147,7 +147,7 @@ def match(root: Any, graph: Graph, stored: TrackableObjectGraph) -> dict[Variabl
                 pairs.append((node.get_slot(variable, edge.slot_name), edge.slot_variable_node_id))
     return {
         node: attribute.checkpoint_key
-        for node, index in pairs
+        for node, index in reversed(pairs)  # The shortest path wins.
         for attribute in stored.nodes[index].attributes
         if isinstance(node, Variable) and attribute.name == VALUE
     }
