@@ -56,8 +56,8 @@ def _is_integer(x: Array) -> bool:
     return x.dtype.kind in "iuO"
 
 
-def _divisor(xp: Namespace, y: Array, check: Check) -> Array:
-    if y.dtype.kind in "iu":
+def _divisor(x: Array, y: Array, check: Check) -> Array:
+    if y.dtype.kind in "iu" and 0 not in x.shape:
         check((y != 0).all(), "Integer division by zero")
     return y
 
@@ -76,17 +76,17 @@ def quotient(xp: Namespace, x: Array, y: Array) -> Array:
 @rule("FloorDiv", folds=True)
 def floor_div(xp: Namespace, x: Array, y: Array, *, check: Check) -> Array:
     # For floats this is not Python's `//`, which rounds the exact quotient: 1 // 0.1 is 10 here.
-    return xp.floor_divide(x, _divisor(xp, y, check)) if _is_integer(x) else xp.floor(quotient(xp, x, y))
+    return xp.floor_divide(x, _divisor(x, y, check)) if _is_integer(x) else xp.floor(quotient(xp, x, y))
 
 
 @rule("FloorMod", folds=True)
 def floor_mod(xp: Namespace, x: Array, y: Array, *, check: Check) -> Array:
-    return xp.mod(x, _divisor(xp, y, check))
+    return xp.mod(x, _divisor(x, y, check))
 
 
 @rule("TruncateMod", folds=True)
 def truncate_mod(xp: Namespace, x: Array, y: Array, *, check: Check) -> Array:
-    return xp.fmod(x, _divisor(xp, y, check))
+    return xp.fmod(x, _divisor(x, y, check))
 
 
 @rule("RealDiv", "TruncateDiv", folds=True, surrogate=lambda xp, x, y: xp.divide(x, y))

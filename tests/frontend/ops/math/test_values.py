@@ -117,3 +117,7 @@ def test_the_mean_of_no_complex_numbers_is_zero():
 
 def test_counts_are_a_vector_whatever_is_counted():
     assert tf.bincount(tf.placeholder(tf.int32)).shape.as_list() == [None]
+
+
+def test_no_integers_may_be_divided_by_zero():
+    assert tf.Session().run(tf.floormod(np.zeros(0, "int32"), 0)).shape == (0,)
