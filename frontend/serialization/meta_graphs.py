@@ -118,6 +118,17 @@ def import_scoped_meta_graph(
     return _variables_under(graph, scope)
 
 
+def copy_scoped_meta_graph(
+    from_scope: str, to_scope: str, from_graph: Graph | None = None, to_graph: Graph | None = None
+) -> dict[str, Any]:
+    """Copy the ops and collections of one scope to another, and give the new variables by their names."""
+    source, target = from_graph or get_default_graph(), to_graph or get_default_graph()
+    if source is target and from_scope == to_scope:
+        raise ValueError("Within one graph, 'from_scope' and 'to_scope' need to be different.")
+    meta = export_meta_graph(graph=source, export_scope=from_scope)
+    return import_scoped_meta_graph(meta, graph=target, import_scope=to_scope)
+
+
 def import_graph_and_collections(
     meta_graph_or_file: Any,
     clear_devices: bool = False,

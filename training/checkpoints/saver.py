@@ -81,7 +81,7 @@ class Saver:
         if builder is not None:
             raise NotImplementedError("A Saver takes no builder; pass SaveableObjects in var_list.")
         if defer_build and var_list:
-            raise ValueError("If `var_list` is provided then build cannot be deferred.")
+            raise ValueError("If `var_list` is provided then build cannot be deferred by defer_build.")
         if saver_def is not None and not isinstance(saver_def, SaverDef):
             raise ValueError(f"saver_def must be a saver_pb2.SaverDef: {saver_def}")
         if write_version != SaverDef.V2:
@@ -92,6 +92,7 @@ class Saver:
         self._keep_checkpoint_every_n_hours = keep_checkpoint_every_n_hours
         self._allow_empty, self._pad_step_number = allow_empty, pad_step_number
         self._save_relative_paths = save_relative_paths
+        self._write_version = SaverDef.V2
         self._is_built = self._is_empty = False
         self._graph: Graph | None = None
         self._last_checkpoints: list[tuple[str, float]] = []
@@ -307,11 +308,12 @@ def import_meta_graph(
 ) -> Saver | None:
     """Build a saved graph into the default one, and give its Saver; None if it has no variables.
 
-    `input_map` is passed on to `import_graph_def`.
+    `input_map` is passed on to `import_graph_def`, and `graph` names another graph to build into.
     """
-    meta, scope = meta_graphs.import_graph_and_collections(
-        meta_graph_or_file, clear_devices, import_scope, **kwargs
-    )
-    if meta.HasField("saver_def"):
-        return Saver(saver_def=meta.saver_def, name=scope)
-    return Saver() if _all_saveables(scope or None) else None
+    with (kwargs.pop("graph", None) or get_default_graph()).as_default():
+        meta, scope = meta_graphs.import_graph_and_collections(
+            meta_graph_or_file, clear_devices, import_scope, **kwargs
+        )
+        if meta.HasField("saver_def"):
+            return Saver(saver_def=meta.saver_def, name=scope)
+        return Saver() if _all_saveables(scope or None) else None

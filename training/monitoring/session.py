@@ -124,7 +124,12 @@ class MonitoredSession:
 
     def should_stop(self) -> bool:
         """Whether a hook or a thread has asked to stop, or the session is closed."""
-        return self._coordinated_creator is None or self._attempt(_Hooked.should_stop)
+        try:
+            return self._coordinated_creator is None or self._attempt(_Hooked.should_stop)
+        except Exception:
+            if not self._recovers or self._coordinated_creator is None:
+                raise
+            return True  # Closing raises the thread's error.
 
     def _is_closed(self) -> bool:
         return self._coordinated_creator is None

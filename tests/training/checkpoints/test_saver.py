@@ -275,3 +275,13 @@ def test_missing_variables_may_be_skipped(tmp_path):
     tf.contrib.framework.assign_from_checkpoint_fn(prefix, [a, b], ignore_missing_vars=True)(session)
     assert session.run([a, b]) == [8, 2]
     assert tf.train.load_checkpoint(prefix).get_variable_to_dtype_map() == {"a": tf.int32}
+
+
+def test_a_scope_is_copied_with_variables_of_its_own():
+    with tf.name_scope("one"):
+        original = tf.Variable(3, name="v")
+    copied = tf.python.framework.meta_graph.copy_scoped_meta_graph("one", "two")["v:0"]
+    with tf.Session() as session:
+        session.run(copied.initializer)
+        assert (copied.name, session.run(copied)) == ("two/v:0", 3)
+        assert not session.run(tf.is_variable_initialized(original))

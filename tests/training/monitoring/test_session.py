@@ -159,3 +159,14 @@ def test_a_worker_does_not_wait_for_a_chief_that_cannot_come():
     tf.Variable(1)
     with pytest.raises(tf.errors.DeadlineExceededError, match="no chief"):
         tf.train.MonitoredTrainingSession(is_chief=False)
+
+
+def test_the_error_of_a_thread_stops_the_loop_and_is_raised_at_the_close():
+    class Failing(tf.train.SessionRunHook):
+        def after_create_session(self, session, coord):
+            coord.request_stop(KeyError("lost"))
+
+    session = tf.train.MonitoredSession(hooks=[Failing()])
+    assert session.should_stop()
+    with pytest.raises(KeyError, match="lost"):
+        session.close()
