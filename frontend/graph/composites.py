@@ -162,5 +162,5 @@ def convert_to_tensor_or_composite(value: Any, dtype: Any = None, name: str | No
         value = SparseTensor.from_value(value)
     if not isinstance(value, Composite):
         return convert_to_tensor(value, dtype, name)
-    convert_to_tensor(value.values, dtype)
+    convert_to_tensor(getattr(value, "flat_values", value.values), dtype)
     return value

@@ -48,7 +48,7 @@ def _squeezed(x: Any, axis: int) -> Any:
     if not depth(x):
         return ops.squeeze(x, [axis])
     if axis > 1:
-        return x.with_values(_squeezed(x.values, axis - 1))
+        return rows.split(_squeezed(x.values, axis - 1), x.row_splits)
     sizes = x.row_lengths(axis)
     single = Assert(ops.reduce_all(ops.equal(sizes, 1)), ["Can not squeeze an axis whose sizes are", sizes])
     return ops.checked(x.values, [single])

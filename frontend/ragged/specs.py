@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from graphlift.frontend import dtypes
 from graphlift.frontend.data import ops
 from graphlift.frontend.data.specs import COMPOSITES, TypeSpec
 from graphlift.frontend.graph.nodes import Tensor
-from graphlift.frontend.ragged.tensor import RaggedTensor, RaggedTensorValue, convert, is_ragged
+from graphlift.frontend.ragged.tensor import RaggedTensor, RaggedTensorValue, convert, is_ragged, nested_value
 from graphlift.frontend.tensor_shape import TensorShape
 
 
@@ -49,10 +51,21 @@ class RaggedTensorSpec(TypeSpec):
         values, *splits = ops.Unbox(tensor, output_types=types, output_shapes=[flat, *[[None]] * depth])
         if depth and self.shape.rank and self.shape[0].value is not None:
             splits[0].set_shape([self.shape[0] + 1])
-        return RaggedTensor.from_nested_row_splits(values, splits, validate=False)
+        return self._from_components([values, *splits])
 
     def _to_tensor(self, value: Any) -> Tensor:
-        return ops.BoxRagged(convert(value)._components())
+        return ops.BoxRagged(self._to_components(convert(value)))
+
+    def _serialize(self) -> tuple[Any, ...]:
+        return self.shape, *self._key()[1:]
+
+    def _to_components(self, value: Any) -> list[Any]:
+        return [value.flat_values, *value.nested_row_splits] if is_ragged(value) else [value]
+
+    def _from_components(self, components: list[Any]) -> Any:
+        if all(isinstance(part, np.ndarray) for part in components):
+            return nested_value(components[0], components[1:])
+        return RaggedTensor.from_nested_row_splits(components[0], components[1:], validate=False)
 
     def _legacy_class(self) -> Any:
         return self
@@ -76,7 +89,7 @@ class RaggedTensorSpec(TypeSpec):
         return super().is_compatible_with(other) and self._key()[1:] == other._key()[1:]
 
     def __repr__(self) -> str:
-        return f"RaggedTensorSpec{(self.shape, *self._key()[1:])!r}"
+        return f"RaggedTensorSpec{self._serialize()!r}"
 
 
 COMPOSITES[RaggedTensor | RaggedTensorValue] = RaggedTensorSpec.from_value

@@ -214,6 +214,7 @@ class RaggedTensor(_Nested, Composite):
                 if nrows is None
                 else ops.cast(indices(nrows, "nrows", 0), ids.dtype)
             )
+            total = ops.zeros([], ids.dtype) if nrows is None and ids.static.size == 0 else total
             known, known_ids = total.static.value, ids.static.value
             if known is not None and known < 0:
                 raise ValueError(f"Expected nrows >= 0; got {known}")
