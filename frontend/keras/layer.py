@@ -237,19 +237,6 @@ class Layer(base.Layer):
 
     add_variable = add_weight  # type: ignore[assignment]
 
-    def get_weights(self) -> list[np.ndarray]:
-        """The values of `weights` in Keras's session."""
-        return state.batch_get_value(self.weights)
-
-    def set_weights(self, weights: Any) -> None:
-        """Set `weights` in Keras's session."""
-        wanted, given = [tuple(w.shape.as_list()) for w in self.weights], [np.shape(w) for w in weights]
-        if wanted != given:
-            raise ValueError(
-                f'The layer "{self.name}" has weights of the shapes {wanted}, but was given {given}.'
-            )
-        state.batch_set_value(zip(self.weights, weights))
-
     def get_config(self) -> dict[str, Any]:
         """The arguments that make a like layer. For a subclass of the program's, only those of Layer."""
         ours = next(cls for cls in type(self).__mro__ if cls.__module__.startswith("graphlift."))

@@ -20,7 +20,6 @@ from graphlift.frontend.graph.scopes import (
     name_scope,
     reset_default_graph,
 )
-from graphlift.frontend.layers.base import Layer
 from graphlift.frontend.ops.basic import cast, placeholder, placeholder_with_default
 from graphlift.frontend.ops.control.basics import group
 from graphlift.frontend.ops.control.cond import smart_cond
@@ -35,6 +34,8 @@ _SETTINGS: dict[str, Any] = {
     "manual": False,
 }
 _PHASE, _UNCHECKED, _SETTERS = object(), object(), object()
+LAYER_NAMES = object()
+"""The key under which a graph counts the default names of its layers."""
 
 
 def _setting(key: str, *allowed: Any) -> tuple[Any, Any]:
@@ -69,7 +70,7 @@ def get_uid(prefix: str = "") -> int:
 
 def reset_uids() -> None:
     """Number the names of layers from the start again."""
-    for key in (get_uid, Layer):
+    for key in (get_uid, LAYER_NAMES):
         get_default_graph().attachments.pop(key, None)
 
 

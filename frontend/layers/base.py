@@ -9,11 +9,14 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
+
 from graphlift.frontend import dtypes, nest
 from graphlift.frontend.graph.convert import convert_to_tensor, is_tensor
 from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.scopes import add_to_collection, get_default_graph, model_scope, name_scope
+from graphlift.frontend.keras import state
 from graphlift.frontend.ops.array.shaping import shape as shape_of
 from graphlift.frontend.ops.basic import cast
 from graphlift.frontend.tensor_shape import TensorShape
@@ -88,7 +91,7 @@ class Layer:
         words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", type(self).__name__)
         self.name = self._base_name = getattr(name, "name", name) or words.lower()
         if not name:
-            counts = get_default_graph().attachments.setdefault(Layer, collections.Counter())
+            counts = get_default_graph().attachments.setdefault(state.LAYER_NAMES, collections.Counter())
             self.name += f"_{counts[self.name]}" if counts[self.name] else ""
             counts[self._base_name] += 1
         self._scope: Any = None
@@ -194,6 +197,19 @@ class Layer:
         return self.add_weight(
             name or role, sizes, **{key: getattr(self, f"{role}_{key}", None) for key in keys} | options
         )
+
+    def get_weights(self) -> list[Any]:
+        """The values of `weights` in Keras's session."""
+        return state.batch_get_value(self.weights)
+
+    def set_weights(self, weights: Any) -> None:
+        """Set `weights` in Keras's session."""
+        wanted, given = [tuple(w.shape.as_list()) for w in self.weights], [np.shape(w) for w in weights]
+        if wanted != given:
+            raise ValueError(
+                f'The layer "{self.name}" has weights of the shapes {wanted}, but was given {given}.'
+            )
+        state.batch_set_value(zip(self.weights, weights))
 
     def count_params(self) -> int:
         """The number of scalars in the weights."""
