@@ -75,15 +75,21 @@ class Reshape(_Lenient):
 
 
 class Array(_Lenient):
-    """`np.array`, which makes an array of objects from a program's ragged lists."""
+    """`np.array`. A program's ragged lists become objects, and its `copy=False` copies where it must."""
 
     def __call__(self, object: Any, dtype: Any = None, **given: Any) -> Any:
-        try:
-            return self._own(object, dtype, **given)
-        except ValueError as error:
-            if dtype is not None or "inhomogeneous" not in str(error) or _is_library(sys._getframe(1)):
-                raise
-        return self._own(object, np.object_, **given)
+        while True:
+            try:
+                return self._own(object, dtype, **given)
+            except ValueError as error:
+                if _is_library(sys._getframe(1)):
+                    raise
+                if not given.get("copy", True) and given["copy"] is not None:
+                    given["copy"] = None
+                elif dtype is None and "inhomogeneous" in str(error):
+                    dtype = np.object_
+                else:
+                    raise
 
 
 def _is_library(frame: FrameType) -> bool:

@@ -55,6 +55,12 @@ def test_ragged_lists_become_objects_only_for_a_program_that_names_no_dtype():
             eval(compile("array([[1, 2], [3]])", file, "eval"), {"array": array, "__name__": module})
 
 
+def test_a_program_that_asks_for_no_copy_gets_one_only_where_it_must():
+    array, x = arrays.Array(np.array), np.ones(2)
+    assert array(x, copy=False) is x and array(3, copy=False) == 3
+    assert array([[1, 2], [3]], copy=False).dtype == object
+
+
 def test_array_functions_keep_their_old_results():
     assert arrays.in1d([[1, 2], [3, 4]], [2, 3]).tolist() == [False, True, True, False]
     assert (arrays.asfarray([1], int).dtype, arrays.asfarray([1], "f").dtype) == (np.float64, np.float32)
