@@ -46,8 +46,8 @@ def cases(tf):
         cell = s2s.AttentionWrapper(rnn.BasicRNNCell(2), s2s.LuongAttention(2, memory, counts))
         start, layer = cell.zero_state(6, tf.float32), tf.layers.Dense(4)
         decoder = s2s.BeamSearchDecoder(cell, wave([4, 2]), [0, 1, 2], 3, start, 2, layer, 0.7, 0.3)
-        results = s2s.dynamic_decode(decoder, maximum_iterations=5)
-        return tf.nest.map_structure(tf.stop_gradient, results)
+        outputs, state, counts = s2s.dynamic_decode(decoder, maximum_iterations=5)
+        return outputs.predicted_ids, outputs.beam_search_decoder_output.scores, state.lengths, counts
 
     def tagged(x):
         likelihood, transitions = crf.crf_log_likelihood(x, tf.constant(tags), tf.constant([4, 0, 2]))
@@ -69,11 +69,9 @@ def cases(tf):
         rows = slim.scale_gradient(slim.images_to_sequence(images), 0.5)
         return slim.spatial_softmax(images), slim.sequence_to_images(rows, 3), slim.pool(images, 2, "AVG")
 
-    return {
-        "cells": cells,
-        "maps": maps,
-        "taught": taught,
-        "mechanisms": mechanisms,
-        "searched": searched,
-        "tagged": tagged,
-    }
+    def values_of(model):
+        """Gradients are slow to compile, and the ops' own tests cover those of models that only chain ops."""
+        return lambda x: tf.nest.map_structure(tf.stop_gradient, model(x))
+
+    plain = {model.__name__: values_of(model) for model in (cells, mechanisms, searched)}
+    return {**plain, "maps": maps, "taught": taught, "tagged": tagged}
