@@ -48,7 +48,7 @@ class Particulars(NamedTuple):
     constants: Mapping[Tensor, Array]
     placement: Placement | None = None
     sizes: PaddedSizes | None = None
-    """The symbols in the shapes and keys. The executable then takes padded inputs, and after them the symbols."""
+    """The symbols in the shapes and keys. The executable takes padded inputs, and then their values."""
 
     @property
     def platform(self) -> str:

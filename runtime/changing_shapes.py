@@ -2,8 +2,8 @@
 
 The sizes of a run are the lengths of its inputs' axes and the entries of its integer keys. A few runs show
 which of them change, and which change together. The segment is then traced with symbols for those, once for
-each range of their values, which proves the padding exact (`lowering/padding`). If the trace fails, each shape
-is compiled as before.
+each range of their values, which proves the padding exact (`lowering/padding`). If the trace fails, each
+shape is compiled as before.
 """
 
 from __future__ import annotations
@@ -116,7 +116,7 @@ def _range(size: int, parts: int) -> tuple[int, int]:
 
 
 class ChangingShapes:
-    """The padded executables of one segment. Which one a run gets follows from the shapes so far, never from timing."""
+    """The padded executables of one segment. The shapes so far choose among them, and timing never does."""
 
     def __init__(self, compile: Callable[[Particulars], Executable]) -> None:
         self._compile = compile
@@ -129,7 +129,7 @@ class ChangingShapes:
         self._patience = _MOST_FAILURES
 
     def executable(self, given: Particulars) -> Executable | None:
-        """An executable that pads and trims for just these shapes; None if they should be compiled as they are."""
+        """An executable that pads and trims just these shapes; None if they are better compiled."""
         form, sizes = _measure(given)
         with self._lock:
             pattern = self._pattern(form, sizes)

@@ -1,1 +1,1 @@
-"""Keeps compiled steps on disk, found by what they compute, so that a later run neither traces nor compiles."""
+"""Keeps compiled steps on disk, found by what they compute, so that a later run need not trace."""

@@ -46,7 +46,7 @@ def _toolchain() -> list[Any]:
 
 
 class _Describer:
-    """Turns nodes into nested lists of plain values. A tensor or a variable is numbered where it first appears."""
+    """Turns nodes into lists of plain values. A tensor or a variable is numbered where it first appears."""
 
     def __init__(self, cutter: Cutter, passed: Iterable[Tensor]) -> None:
         self._cutter, self._passed = cutter, set(passed)
@@ -102,7 +102,7 @@ class _Describer:
 
 
 def fingerprint(cutter: Cutter, segment: Segment, passed: Iterable[Tensor], *particulars: Any) -> str | None:
-    """None if a part of the segment cannot be described. The values of the `passed` constants do not count."""
+    """None if a part of it cannot be described. The values of the `passed` constants do not count."""
     settings = [os.environ.get(name) for name in ("XLA_FLAGS", "LIBTPU_INIT_ARGS")]
     parts = segment.inputs, segment.nodes, segment.outputs, len(cutter.program.random_ops), particulars
     try:

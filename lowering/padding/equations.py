@@ -21,7 +21,7 @@ _RULES: dict[str, Callable[[Step], Any]] = {}
 
 
 def pads(*primitives: str) -> Callable[[Function], Function]:
-    """Register how these primitives run on padded operands. A result may have any length past its true one."""
+    """Register how these primitives run on padded operands. A result may be padded to any length."""
 
     def register(function: Function) -> Function:
         _RULES.update(dict.fromkeys(primitives, function))

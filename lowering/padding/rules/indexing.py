@@ -14,6 +14,7 @@ from graphlift.lowering.padding.rules.layout import window
 from graphlift.lowering.registry import Array
 
 _DROPS = lax.GatherScatterMode.FILL_OR_DROP
+_ANY_ORDER = {"indices_are_sorted": False, "unique_indices": False}
 
 
 def _starts(step: Step, given: Sequence[Array], counts: Sequence[Any]) -> tuple[list[Array], list[int]]:
@@ -56,19 +57,21 @@ def _indices(step: Step, axes: Sequence[int], counts: Sequence[Any]) -> Array:
     return jnp.clip(indices, 0, last)
 
 
+def _with_room(step: Step, axes: Sequence[int], counts: Sequence[Any]) -> Array:
+    """The first operand, long enough for a padded window wherever a true one may start."""
+    x, sizes = jnp.asarray(step.operands[0]), step.sizes
+    room = [
+        max(n, sizes.capacity(count) + sizes.most(true - count) * (axis in axes))
+        for axis, (n, true, count) in enumerate(zip(x.shape, step.shapes[0], counts))
+    ]
+    return resize(x, room)
+
+
 @pads("gather")
 def _gather(step: Step) -> list[Array]:
-    x, indexed = jnp.asarray(step.operands[0]), step.params["dimension_numbers"].start_index_map
-    wanted = step.params["slice_sizes"]
-    counts = step.sizes.capacities(wanted)
-    room = [
-        max(n, count + step.sizes.most(true - size) * (axis in indexed))
-        for axis, (n, count, true, size) in enumerate(zip(x.shape, counts, step.shapes[0], wanted))
-    ]
-    indices = _indices(step, indexed, wanted)
-    return step.bind(
-        resize(x, room), indices, slice_sizes=counts, indices_are_sorted=False, unique_indices=False
-    )
+    indexed, counts = step.params["dimension_numbers"].start_index_map, step.params["slice_sizes"]
+    operands = _with_room(step, indexed, counts), _indices(step, indexed, counts)
+    return step.bind(*operands, slice_sizes=step.sizes.capacities(counts), **_ANY_ORDER)
 
 
 @pads("scatter", "scatter-add", "scatter-sub", "scatter-mul", "scatter-min", "scatter-max")
@@ -78,8 +81,12 @@ def _scatter(step: Step) -> list[Array]:
     single = (*numbers.inserted_window_dims, *numbers.operand_batching_dims)
     spans = iter(updates[axis] for axis in numbers.update_window_dims)
     counts = [1 if axis in single else next(spans) for axis in range(len(shape))]
-    if any(changes(count) and count != n for count, n in zip(counts, shape)) or not indexed:
-        raise step.refuse("with a window that changes, or with no index")
+    x, update = jnp.asarray(step.operands[0]), step.operands[2]
+    if not indexed:
+        raise step.refuse("with no index")
+    if any(changes(count) and count != n for count, n in zip(counts, shape)):
+        if step.equation.primitive.name != "scatter-add":
+            raise step.refuse("with a window that changes")
+        update, x = step.masked(2, numbers.update_window_dims, 0), _with_room(step, indexed, counts)
     indices = step.where_true(places, range(len(places) - 1), _indices(step, indexed, counts), -1)
-    x, _, update = step.operands
-    return step.bind(x, indices, update, mode=_DROPS, indices_are_sorted=False, unique_indices=False)
+    return step.bind(x, indices, update, mode=_DROPS, **_ANY_ORDER)

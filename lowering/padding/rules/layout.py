@@ -24,6 +24,19 @@ def _from(step: Step, x: Array, starts: Sequence[Any], counts: Sequence[int]) ->
     return window(x, list(map(step.size, starts)), list(map(step.sizes.most, starts)), counts)
 
 
+def _written_in_place(whole: Array, part: Array, start: Array, axis: int) -> Array:
+    """XLA's CPU fusion would repeat the update in each of its users, and so copy a decoder's whole cache at
+    each turn. It drops a barrier, but not a loop whose single turn it cannot see."""
+
+    def write(_: Any, x: Array) -> Array:
+        return lax.dynamic_update_slice_in_dim(x, part, start, axis, allow_negative_indices=False)
+
+    def in_loop(x: Array) -> Array:
+        return lax.fori_loop(np.int32(0), jnp.minimum(start + 1, 1), write, x)
+
+    return lax.platform_dependent(whole, cpu=in_loop, default=lambda x: write(None, x))
+
+
 @pads("concatenate")
 def _concatenate(step: Step) -> Array:
     axis = step.params["dimension"]
@@ -33,9 +46,7 @@ def _concatenate(step: Step) -> Array:
     for x, shape in zip(step.operands[1:], step.shapes[1:]):
         room = max(joined.shape[axis], step.sizes.most(offset) + x.shape[axis])
         joined = resize(joined, (*joined.shape[:axis], room, *joined.shape[axis + 1 :]))
-        joined = lax.dynamic_update_slice_in_dim(
-            joined, x, step.size(offset), axis, allow_negative_indices=False
-        )
+        joined = _written_in_place(joined, x, step.size(offset), axis)
         offset += shape[axis]
     return joined
 
@@ -91,6 +102,18 @@ def _pad(step: Step) -> Array:
     (lows, highs, gaps), fill = zip(*step.params["padding_config"]), step.operands[1]
     x = step.masked(0, [axis for axis, high in enumerate(highs) if step.sizes.most(high) > 0], fill)
     return surrounded(step, x, fill, lows, gaps, step.sizes.capacities(step.shape))
+
+
+@pads("tile")
+def _tile(step: Step) -> Array:
+    [x], repeats = step.operands, step.params["reps"]
+    for axis, (size, count, room) in enumerate(
+        zip(step.shapes[0], repeats, step.sizes.capacities(step.shape))
+    ):
+        if count != 1:
+            places = lax.rem(lax.iota(np.int32, room), jnp.maximum(step.size(size), 1))
+            x = jnp.take(x, places, axis, mode="clip")
+    return x
 
 
 def _with_tail(step: Step, shape: Sequence[Any]) -> tuple[list[Any], list[int]]:

@@ -37,9 +37,19 @@ def _cells(x: Array, window: Window) -> list[Array]:
     return cells
 
 
+def _pads(lengths: Sequence[Any], window: Window) -> list[tuple[Any, Any]]:
+    """JAX differentiates a stride over a symbolic length only if the last window ends where the array does."""
+    counts: Any = window.positions(lengths)
+    axes = zip(lengths, window.pads(lengths), counts, window.strides, window.extents)
+    return [
+        (before, after if isinstance(n, int) else (count - 1) * stride + extent - before - n)
+        for n, (before, after), count, stride, extent in axes
+    ]
+
+
 def _grouped(x: Array, filter: Array, window: Window) -> Array:
     axes = "DHW"[-len(window.sizes) :]
-    x, pads = fixed_padding(x, [(0, 0), *window.pads(x.shape[1:-1]), (0, 0)], np.zeros((), x.dtype))
+    x, pads = fixed_padding(x, [(0, 0), *_pads(x.shape[1:-1], window), (0, 0)], np.zeros((), x.dtype))
     return lax.conv_general_dilated(
         x,
         filter,
