@@ -5,12 +5,13 @@ import tempfile
 
 import numpy as np
 import tensorflow.compat.v1 as tf
-from worker import serve
+from worker import seeded, sentences, serve
 
 tf.disable_v2_behavior()
 tf.logging.set_verbosity(tf.logging.ERROR)
 rng = np.random.RandomState(0)
 SCRATCH = tempfile.TemporaryDirectory()
+WRITTEN = set()
 
 
 def fed(value):
@@ -54,7 +55,12 @@ def cnn():
 
 def norm(h):
     mean, var = tf.nn.moments(h, [-1], keep_dims=True)
-    return (h - mean) * tf.rsqrt(var + 1e-6) * tf.Variable(tf.ones([256])) + tf.Variable(tf.zeros([256]))
+    width = h.shape[-1:]
+    return (h - mean) * tf.rsqrt(var + 1e-6) * tf.Variable(tf.ones(width)) + tf.Variable(tf.zeros(width))
+
+
+def gelu(u):
+    return 0.5 * u * (1 + tf.tanh(0.79788456 * (u + 0.044715 * tf.pow(u, 3))))
 
 
 def block(h, length, past=None):
@@ -71,9 +77,7 @@ def block(h, length, past=None):
     a = tf.matmul(tf.nn.softmax(tf.matmul(q, k, transpose_b=True) / 8.0), v)
     scale = norm if past is None else tf.tanh
     h = scale(h + dense(tf.reshape(tf.transpose(a, [0, 2, 1, 3]), [-1, 256]), 256))
-    u = dense(h, 1024)
-    u = 0.5 * u * (1 + tf.tanh(0.79788456 * (u + 0.044715 * tf.pow(u, 3))))
-    return scale(h + dense(u, 256)), (k, v)
+    return scale(h + dense(gelu(dense(h, 1024)), 256)), (k, v)
 
 
 def transformer():
@@ -142,6 +146,7 @@ def records():
                 )
                 for k in "abc"
             }
+            WRITTEN.add(tuple(x for k in "abc" for x in feature[k].int64_list.value))
             out.write(tf.train.Example(features=tf.train.Features(feature=feature)).SerializeToString())
     spec = {k: tf.FixedLenFeature([128], tf.int64) for k in "abc"}
 
@@ -152,15 +157,107 @@ def records():
     return tf.data.make_one_shot_iterator(data).get_next(), []
 
 
-def prepare(build):
-    """A function that takes one step of a workload."""
-    with tf.Graph().as_default():
-        fetches, feeds = build()
-        session, feeds = tf.Session(), dict(feeds)
-        session.run(tf.global_variables_initializer())
-    return lambda: session.run(fetches, feeds)
+def normalized(h):
+    return tf.layers.batch_normalization(h, training=True)
+
+
+def classify_images(h, labels):
+    logits = tf.layers.dense(tf.reduce_mean(h, [1, 2]), 10)
+    with tf.control_dependencies(tf.get_collection(tf.GraphKeys.UPDATE_OPS)):
+        return classify(logits, labels)
+
+
+def resnet():
+    """A stem and two residual blocks with batch norm, of which the second halves the image."""
+    x, y = floats(32, 32, 32, 3), ints(10, 32)
+
+    def conv(h, filters, size=3, stride=1):
+        return normalized(tf.layers.conv2d(h, filters, size, stride, "same", use_bias=False))
+
+    h = tf.nn.relu(conv(x[0], 32))
+    h = tf.nn.relu(h + conv(tf.nn.relu(conv(h, 32)), 32))
+    h = tf.nn.relu(conv(h, 64, 1, 2) + conv(tf.nn.relu(conv(h, 64, 3, 2)), 64))
+    return classify_images(h, y[0]), [x, y]
+
+
+def depthwise():
+    """A stem and three separable convolutions, as in MobileNet."""
+    x, y = floats(32, 64, 64, 3), ints(10, 32)
+    h = tf.nn.relu6(normalized(tf.layers.conv2d(x[0], 32, 3, 2, "same", use_bias=False)))
+    for number, (filters, stride) in enumerate([(64, 1), (128, 2), (128, 1)]):
+        kernel = tf.get_variable(f"depthwise{number}", [3, 3, int(h.shape[-1]), 1])
+        h = tf.nn.relu6(normalized(tf.nn.depthwise_conv2d(h, kernel, [1, stride, stride, 1], "SAME")))
+        h = tf.nn.relu6(normalized(tf.layers.conv2d(h, filters, 1, use_bias=False)))
+    return classify_images(h, y[0]), [x, y]
+
+
+def lengths():
+    """An LSTM tagger whose batches are padded to their longest sentence: 200 different lengths."""
+    words, tags = (tf.placeholder(tf.int32, [None, None]) for _ in range(2))
+    counts = tf.placeholder(tf.int32, [None])
+    h = tf.nn.embedding_lookup(tf.get_variable("words", [5000, 64]), words)
+    h, _ = tf.nn.dynamic_rnn(tf.nn.rnn_cell.BasicLSTMCell(128), h, counts, dtype=tf.float32)
+    losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels=tags, logits=tf.layers.dense(h, 20))
+    mask = tf.sequence_mask(counts, dtype=tf.float32)
+    loss = tf.reduce_sum(losses * mask) / tf.reduce_sum(mask)
+    batches = [zip([words, tags, counts], batch) for batch in sentences()]
+    return ([loss, tf.train.AdamOptimizer(1e-4).minimize(loss)], *batches)
+
+
+def bert():
+    """A training step with the sizes of BERT-Base, on 8 sequences of 128 tokens, with dropout."""
+    x, y = ints(30522, 8, 128), ints(2, 8)
+
+    def dense(t, units):
+        return tf.layers.dense(t, units, kernel_initializer=tf.truncated_normal_initializer(stddev=0.02))
+
+    def heads(t):
+        return tf.transpose(tf.reshape(t, [-1, 128, 12, 64]), [0, 2, 1, 3])
+
+    h = tf.gather(tf.get_variable("words", [30522, 768]), x[0]) + tf.get_variable("places", [512, 768])[:128]
+    h = tf.nn.dropout(norm(tf.reshape(h, [-1, 768])), rate=0.1)
+    for _ in range(12):
+        q, k, v = (heads(dense(h, 768)) for _ in range(3))
+        a = tf.matmul(tf.nn.dropout(tf.nn.softmax(tf.matmul(q, k, transpose_b=True) / 8.0), rate=0.1), v)
+        h = norm(
+            h + tf.nn.dropout(dense(tf.reshape(tf.transpose(a, [0, 2, 1, 3]), [-1, 768]), 768), rate=0.1)
+        )
+        h = norm(h + tf.nn.dropout(dense(gelu(dense(h, 3072)), 768), rate=0.1))
+    return classify(dense(tf.tanh(dense(tf.reshape(h, [-1, 128, 768])[:, 0], 768)), 2), y[0]), [x, y]
+
+
+ALL = [tiny, mlp, cnn, resnet, depthwise, transformer, lstm, lengths, pinn, embedding, decode, records, bert]
+
+
+def summary(result):
+    """What the contenders must agree on. Each shuffles in its own way, so records need only be whole."""
+    if isinstance(result, dict):
+        return sum(tuple(row) in WRITTEN for row in np.hstack([result[k] for k in "abc"]).tolist())
+    return result[0] if isinstance(result, list) else result
+
+
+def prepare(name):
+    with tf.Graph().as_default() as graph:
+        fetches, *batches = {build.__name__: build for build in ALL}[name]()
+        session, batches, initializer = (
+            tf.Session(),
+            list(map(dict, batches)),
+            tf.global_variables_initializer(),
+        )
+    session.run(initializer)
+
+    def step(number=0):
+        return session.run(fetches, batches[number % len(batches)])
+
+    def results():
+        session.run(initializer)
+        for position, variable in enumerate(graph.get_collection(tf.GraphKeys.TRAINABLE_VARIABLES)):
+            variable.load(seeded(position, variable.shape.as_list()), session)
+        return [summary(step(number)) for number in (0, 8, 9)]
+
+    return step, results
 
 
 if __name__ == "__main__":
     with SCRATCH:
-        serve([tiny, mlp, cnn, transformer, lstm, pinn, embedding, decode, records], prepare)
+        serve(prepare)
