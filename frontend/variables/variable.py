@@ -426,39 +426,6 @@ class ResourceVariable(Variable):
         return self._snapshot
 
 
-class _AnyVariable(type):
-    def __instancecheck__(cls, instance: Any) -> bool:
-        return isinstance(instance, Variable)
-
-    def __subclasscheck__(cls, subclass: type) -> bool:
-        return issubclass(subclass, Variable)
-
-    def __getattr__(cls, name: str) -> Any:
-        return getattr(Variable, name)
-
-
-class LaterVariable(metaclass=_AnyVariable):
-    """`python.ops.variables.Variable`. It makes a resource variable, and any variable is an instance of it.
-
-    Given `collections`, which only the earlier class of that name took, it makes what that class did.
-    """
-
-    def __new__(
-        cls, initial_value: Any = None, trainable: bool | None = None, *args: Any, **kwargs: Any
-    ) -> Any:
-        is_earlier = "collections" in kwargs or (args and not isinstance(args[0], bool))
-        names = ["collections"] * bool(is_earlier) + [
-            "validate_shape",
-            "caching_device",
-            "name",
-            "variable_def",
-            "dtype",
-        ]
-        kwargs |= dict(zip(names[: len(args)], args, strict=True))
-        kwargs.setdefault("use_resource", None if is_earlier else True)
-        return Variable(initial_value=initial_value, trainable=trainable, **kwargs)  # type: ignore[abstract]
-
-
 def _lifted(value: Tensor, copies: dict[Operation, Operation]) -> Tensor:
     """A tensor of a shard's step, built again at the top level unless it follows from the step's input."""
     op, graph = value.op, value.graph

@@ -5,7 +5,8 @@ import pytest
 
 import graphlift.v1 as tf
 from graphlift.frontend.variables import handles
-from graphlift.frontend.variables.variable import LaterVariable, RefVariable, ResourceVariable
+from graphlift.frontend.variables.later_form import LaterVariable
+from graphlift.frontend.variables.variable import RefVariable, ResourceVariable
 from tests.checking import run
 
 
