@@ -3,6 +3,7 @@
 import functools
 import math
 import sys
+from collections.abc import Callable
 from pathlib import PurePath
 from types import FrameType
 from typing import Any
@@ -50,6 +51,7 @@ class _Lenient:
     """
 
     __name__: str
+    __call__: Callable[..., Any]
 
     def __init__(self, own: Any) -> None:
         self._own = own
