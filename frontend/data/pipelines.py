@@ -188,7 +188,7 @@ def make_batched_features_dataset(
     drop_final_batch: bool = False,
 ) -> Dataset:
     """Batches of the features of the Examples in files."""
-    if isinstance(reader, type) and issubclass(reader, ReaderBase):
+    if ReaderBase in getattr(reader, "__mro__", ()):
         raise TypeError(
             "The `reader` argument must return a `Dataset` object. "
             "`tf.ReaderBase` subclasses are not supported."

@@ -36,19 +36,26 @@ class InputSpec:
     min_ndim: int | None = None
     axes: dict[int, Any] | None = None
 
-    def admits(self, x: Any) -> bool:
-        """Whether `x` can meet the demands."""
+    def objection(self, x: Any) -> str | None:
+        """The first demand that `x` cannot meet."""
         rank = x.shape.ndims
         if self.dtype is not None and x.dtype.base_dtype != self.dtype:
-            return False
+            return f"expected dtype={getattr(self.dtype, 'name', self.dtype)}"
         if rank is None:
-            return not (self.ndim or self.min_ndim or self.max_ndim)
-        return (
-            self.ndim in (None, rank)
-            and (self.min_ndim or 0) <= rank <= (self.max_ndim or rank)
-            and x.shape.is_compatible_with(self.shape)
-            and all(x.shape[axis].is_compatible_with(size) for axis, size in (self.axes or {}).items())
-        )
+            return "it requires a defined rank" if self.ndim or self.min_ndim or self.max_ndim else None
+        met = {
+            "ndim": self.ndim in (None, rank),
+            "max_ndim": rank <= (self.max_ndim or rank),
+            "min_ndim": rank >= (self.min_ndim or 0),
+            "shape": x.shape.is_compatible_with(self.shape),
+        }
+        for demand, is_met in met.items():
+            if not is_met:
+                return f"expected {demand}={getattr(self, demand)}"
+        for axis, size in (self.axes or {}).items():
+            if not x.shape[axis].is_compatible_with(size):
+                return f"expected axis {axis} to have size {size}"
+        return None
 
 
 def _depends_on(node: Any, sources: set[Any]) -> bool:
@@ -265,9 +272,9 @@ class Layer:
 
     def _check_inputs(self, flat: list[Any]) -> None:
         for index, (spec, x) in enumerate(zip(nest.flatten(self.input_spec), flat)):
-            if spec is not None and not spec.admits(convert_to_tensor(x)):
+            if spec is not None and (problem := spec.objection(convert_to_tensor(x))):
                 raise ValueError(
-                    f"Input {index} of layer {self.name} is incompatible with the layer: {x} is not {spec}"
+                    f"Input {index} of layer {self.name} is incompatible with the layer: {problem}, for {x}"
                 )
 
     def _add_activity_losses(self, outputs: Any, inputs: Any) -> None:

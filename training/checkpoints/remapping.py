@@ -26,7 +26,7 @@ def _places(old_file: Any, new_file: Any, size: int, buckets: int, old_size: int
         raise ValueError(f"The number of out-of-vocabulary buckets must be >= 0, but is {buckets}")
     words: Any = np.arange(size)
     if old_file:
-        sizes = {"new_vocab_offset": 0, "num_new_vocab": size, "old_vocab_size": old_size}
+        sizes: dict[str, Any] = {"new_vocab_offset": 0, "num_new_vocab": size, "old_vocab_size": old_size}
         words = GenerateVocabRemapping(as_path(new_file), as_path(old_file), **sizes)[0]
     return concat([words, np.full(buckets, -1, np.int64)], 0)
 
@@ -34,6 +34,7 @@ def _places(old_file: Any, new_file: Any, size: int, buckets: int, old_size: int
 def remapped(prefix: Path, key: str, rows: Any, columns: Any, initializer: Any, dtype: Any) -> Tensor:
     """These rows and columns of a stored matrix. Where either is -1, `initializer` gives the entry."""
     shape = [int(places.shape[0]) for places in (rows, columns)]
+    present: Any
     if isinstance(rows, np.ndarray):
         present = int((rows >= 0).sum() * (columns >= 0).sum())
     else:

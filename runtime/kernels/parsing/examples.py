@@ -32,7 +32,7 @@ class _BadFeature(ValueError):
         self.key, self.problem = key, problem
 
     def at(self, index: int, role: str = "Key") -> str:
-        return f"{role}: {self.key}, Index: {index}. {self.problem}"
+        return f"{role}: {self.key}, Index: {index}.  {self.problem}"
 
 
 def _message(kind: Any, record: bytes) -> Any:

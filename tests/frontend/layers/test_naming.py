@@ -1,5 +1,7 @@
 """Layers name and share their variables as TensorFlow does."""
 
+import pytest
+
 import graphlift.v1 as tf
 
 
@@ -13,3 +15,10 @@ def test_a_reusing_scope_finds_the_same_numbered_layers():
         ("m/dense/kernel", [12, 4]),
         ("m/dense_1/kernel", [4, 5]),
     ]
+
+
+def test_an_input_that_does_not_fit_is_told_which_demand_it_fails():
+    layer = tf.layers.Dense(2)
+    layer(tf.ones([1, 3]))
+    with pytest.raises(ValueError, match="expected axis -1 to have size 3"):
+        layer(tf.ones([1, 4]))
