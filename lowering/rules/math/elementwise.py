@@ -66,11 +66,12 @@ def quotient(xp: Namespace, x: Array, y: Array) -> Array:
     """x / y, correctly rounded.
 
     XLA multiplies by the reciprocal of a divisor that is constant or broadcast, after which 49 / 49 is below
-    1. A divisor that seems to depend on x is left alone.
+    1. A divisor that seems to depend on both sides is left alone.
     """
     if xp is np or (x.shape == y.shape and not isinstance(y, np.ndarray)):
         return xp.divide(x, y)
-    return x / jnp.where(jnp.isnan(x), x, y)
+    total = jnp.add(x, y)  # Where this is NaN, so is the quotient.
+    return x / jnp.where(jnp.isnan(total), total, y)
 
 
 @rule("FloorDiv", folds=True)

@@ -68,8 +68,11 @@ def test_counts():
 def test_a_multiple_of_a_scalar_divides_exactly(dtype):
     x, y = tf.placeholder(dtype), tf.placeholder(dtype)
     divisor = 41 if dtype is np.float32 else 49  # Its product with its own reciprocal is below 1.
-    quotients = run([x / y, x // y, x // divisor, tf.div_no_nan(x, y)], {x: [divisor] * 2, y: divisor})
-    assert np.array_equal(quotients, np.ones((4, 2)))
+    quotients = run(
+        [x / y, x // y, x // divisor, tf.div_no_nan(dtype([1, 2]) * divisor, y)],
+        {x: [divisor, 2 * divisor], y: divisor},
+    )
+    assert [quotient.tolist() for quotient in quotients] == [[1, 2]] * 4
 
 
 def test_complex_acosh_has_its_gradient_in_the_left_half_plane():
