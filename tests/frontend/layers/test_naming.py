@@ -18,7 +18,5 @@ def test_a_reusing_scope_finds_the_same_numbered_layers():
 
 
 def test_an_input_that_does_not_fit_is_told_which_demand_it_fails():
-    layer = tf.layers.Dense(2)
-    layer(tf.ones([1, 3]))
-    with pytest.raises(ValueError, match="expected axis -1 to have size 3"):
-        layer(tf.ones([1, 4]))
+    with pytest.raises(ValueError, match="expected min_ndim=2"):
+        tf.layers.dense(tf.ones([4]), 2)
