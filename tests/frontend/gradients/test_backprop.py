@@ -81,3 +81,11 @@ def test_an_override_names_a_registered_gradient_or_another_op(graph):
         tf.gradients(unknown, x)
     with pytest.raises(KeyError, match="ScaledByOutput"):
         tf.RegisterGradient("ScaledByOutput")(lambda op, gradient: gradient)
+
+
+def test_a_reshape_takes_a_gradient_with_a_spare_axis():
+    x = tf.placeholder(tf.float32)
+    y = tf.reshape(3 * x, tf.shape(x))
+    [gradient] = tf.gradients(y, x, tf.stack([x]))
+    with tf.Session() as session:
+        assert session.run(gradient, {x: [1, 2]}).tolist() == [3, 6]
