@@ -45,7 +45,7 @@ def _relatives(kind: type) -> Iterator[type]:
 
 
 @functools.cache
-def _may_have(kind: type, name: str) -> bool:
+def _may_have(kind: Any, name: str) -> bool:
     """Whether an instance could have the attribute: from a subclass, or set by a method."""
     members = [pair for relative in _relatives(kind) for pair in vars(relative).items()]
     codes = [getattr(inspect.unwrap(x), "__code__", None) for _, x in members if inspect.isfunction(x)]
@@ -63,7 +63,8 @@ def attribute(value: Value, name: str) -> Value | None:
     if not inspect.isclass(value.thing):  # It may be `FLAGS`, which gains attributes as the program runs.
         return None
     if not hasattr(value.thing, name):
-        return None if value.is_instance and _may_have(value.thing, name) else Value(path, _MISSING)
+        kind: Any = value.thing
+        return None if value.is_instance and _may_have(kind, name) else Value(path, _MISSING)
     found = getattr(value.thing, name)
     if value.is_instance and inspect.isfunction(inspect.getattr_static(value.thing, name, None)):
         found = found.__get__(value)  # Binding it takes `self` out of its signature.
