@@ -19,7 +19,7 @@ def indices(value: TensorLike, name: str, rank: int = 1) -> Tensor:
     if x.dtype.base_dtype not in dtypes.INDEX:
         raise ValueError(f"{name} must have dtype int32 or int64")
     x.shape.assert_has_rank(rank)
-    return x
+    return ops.checked(x, [checks.assert_rank(x, rank, message=name)] if x.shape.rank is None else [])
 
 
 def count(x: Tensor, dtype: Any, axis: int = 0) -> Tensor:

@@ -52,6 +52,7 @@ def test_rows_may_grow_in_a_loop():
         (lambda x: tf.gather_nd(x, [[0, 2]]), "not in the range of its row"),
         (lambda x: tf.squeeze(x[None, None], [2]), "Can not squeeze"),
         (lambda x: tf.squeeze(x[None, None, None], [0])[0, 0, 1, 1], "out of bounds"),
+        (lambda x: x.from_value_rowids([1], [0], tf.placeholder_with_default([1], None)), "must have rank"),
         (lambda x: tf.RaggedTensor.from_row_lengths(x.values, [1, 1]), "valid RaggedTensor"),
         (lambda x: tf.RaggedTensor.from_value_rowids(x.values, [0, 1, 0]), "valid RaggedTensor"),
     ],
