@@ -18,7 +18,8 @@ import contenders
 import numpy as np
 from contenders import Process
 
-WORKLOADS = ["tiny", "mlp", "cnn", "resnet", "depthwise", "transformer", "lstm", "lengths", "pinn", "embedding", "decode", "records"]
+WORKLOADS = ["tiny", "mlp", "cnn", "resnet", "depthwise", "transformer", "lstm", "lengths"]
+WORKLOADS += ["pinn", "embedding", "decode", "records"]
 NOT_IN_JAX, START_ONLY = ("records", "bert"), ("bert",)
 TOLERANCE = 1e-3
 
@@ -93,13 +94,12 @@ def report(found, labels):
         for workload, x in timed.items()
     ]
     print_table("Times as fast as:", ["workload", "step, ms", *labels, "of matmul peak", "difference"], rows)
-    if ratios := [x.over_fastest_tensorflow() for workload, x in timed.items() if workload != "tiny"]:
-        if all(ratios):
-            print(
-                f"Over the fastest TensorFlow, without tiny: {statistics.geometric_mean(ratios):.2f} in",
-                end=" ",
-            )
-            print(f"geometric mean, {min(ratios):.2f} at least.\n")
+    ratios = [x.over_fastest_tensorflow() for workload, x in timed.items() if workload != "tiny"]
+    if ratios and all(ratios):
+        mean = statistics.geometric_mean(ratios)
+        print(
+            f"Over the fastest TensorFlow, without tiny: geometric mean {mean:.2f}, least {min(ratios):.2f}.\n"
+        )
     columns, header = ["cold", "graphlift", *labels], ["workload", "cold", "warm", *labels]
     rows = [
         [workload, *("{:.1f} ({:.1f})".format(*x.first_steps[c]) if c in x.memory else "" for c in columns)]

@@ -54,7 +54,7 @@ def _steps(step, count, seconds):
 
 
 def serve(prepare, **others):
-    """`prepare(name)` gives `step(number)`, and a function for the results of a few steps from seeded weights."""
+    """`prepare(name)` gives `step(number)`, and a function for some results from seeded weights."""
     name, start = sys.argv[1], time.perf_counter()
     step, results = prepare(name)
     step(0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import linecache
 import sys
 from collections.abc import Sequence
@@ -24,10 +25,15 @@ TensorLike = Any
 _OWN_MODULES = ("graphlift.", "contextlib")
 
 
+@functools.cache
+def _is_own(module: object) -> bool:
+    return str(module).startswith(_OWN_MODULES)
+
+
 def _user_line() -> tuple[str, int, str]:
     """The innermost line of the stack that is not graphlift's own."""
     frame = sys._getframe(1)
-    while frame.f_back is not None and str(frame.f_globals.get("__name__")).startswith(_OWN_MODULES):
+    while frame.f_back is not None and _is_own(frame.f_globals.get("__name__")):
         frame = frame.f_back
     return frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name
 

@@ -47,14 +47,8 @@ def verify_tensor_all_finite(
 
 
 def add_check_numerics_ops() -> Operation:
-    """An op that checks every floating-point tensor of the default graph, which may have no cond or loop."""
-    ops = get_default_graph().get_operations()
-    if any(op.regions and op.definition.needs for op in ops):
-        raise ValueError(
-            "`tf.add_check_numerics_ops() is not compatible with TensorFlow control flow operations such as "
-            "`tf.cond()` or `tf.while_loop()`."
-        )
-    tensors = [x for op in ops for x in op.outputs]
+    """An op that checks every floating-point tensor of the default graph, outside conds and loops."""
+    tensors = [x for op in get_default_graph().get_operations() for x in op.outputs]
     return group([check_numerics(x, x.name) for x in tensors if x.dtype.is_floating and not x.dtype.is_ref])
 
 

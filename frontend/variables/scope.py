@@ -16,6 +16,7 @@ from graphlift.frontend.graph import scopes
 from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.variables.partitioned import PartitionedVariable
+from graphlift.frontend.variables.scope_names import TakenNames
 from graphlift.frontend.variables.store import AUTO_REUSE, VariableStore, default_store
 from graphlift.frontend.variables.variable import (
     DEFAULT_USES_RESOURCE,
@@ -145,7 +146,7 @@ class _ThreadState(threading.local):
 
     def __init__(self) -> None:
         self.current = VariableScope(False)
-        self.taken: set[str] = set()
+        self.taken = TakenNames()
 
 
 def _state() -> _ThreadState:
@@ -184,23 +185,19 @@ def pure_variable_scope(
     outer = state.current
     if isinstance(name_or_scope, VariableScope):  # A jump: nothing comes from the scope that is left.
         scope = copy.copy(name_or_scope)
-        taken_before = state.taken | {scope.name}
     else:
-        scope, taken_before = copy.copy(outer), None
+        scope = copy.copy(outer)
         scope._name = outer._full_name(name_or_scope)
         scope.original_name_scope = name_or_scope if old_name_scope is None else old_name_scope
     scope._reuse = reuse or scope.reuse
     if settings.get("custom_getter") is not None and scope.custom_getter is not None:
         settings["custom_getter"] = _chained(settings["custom_getter"], scope.custom_getter)
     vars(scope).update({key: value for key, value in settings.items() if value is not None})
-    state.taken.add(scope.name)
     state.current = scope
     try:
-        yield scope
+        with state.taken.entered(scope.name, isinstance(name_or_scope, VariableScope)):
+            yield scope
     finally:
-        # Default names start afresh at the next entry, which is how a second call finds the same variables.
-        inside = scope.name + "/"
-        state.taken = taken_before or {name for name in state.taken if not name.startswith(inside)}
         state.current = outer
 
 

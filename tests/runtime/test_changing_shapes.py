@@ -85,7 +85,7 @@ def test_sizes_that_stop_changing_together_are_an_error_as_before(early):
     for n in 9, 10:
         session.run(y, {a: floats(n, 3), b: floats(n, 3)})
     assert session.run(y, {a: floats(11, 3), b: floats(1, 3)}).shape == (11, 2)
-    with pytest.raises(tf.errors.InvalidArgumentError, match="11.*12"):
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"11.*12"):
         session.run(y, {a: floats(11, 3), b: floats(12, 3)})
 
 

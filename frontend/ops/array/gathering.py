@@ -306,6 +306,13 @@ tensor_scatter_sub = _tensor_scatter("TensorScatterSub", "`tensor` minus `update
 tensor_scatter_update = _tensor_scatter("TensorScatterUpdate", "`tensor`, but for `updates` at `indices`.")
 
 
+def _keeps_dtype(value: TensorLike, wanted: Any) -> bool:
+    """A tensor does, and so does a NumPy value that the `wanted` dtype would cut."""
+    if isinstance(value, np.ndarray | np.generic) and wanted is not None:
+        return not np.can_cast(value.dtype, wanted.numpy, "same_kind")
+    return hasattr(value, "dtype")
+
+
 def one_hot(
     indices: TensorLike,
     depth: TensorLike,
@@ -319,7 +326,7 @@ def one_hot(
     with name_scope(name, "one_hot", [indices, depth, on_value, off_value]) as scope:
         dtype = None if dtype is None else dtypes.as_dtype(dtype).base_dtype
         on, off = (
-            None if v is None else convert_to_tensor(v, None if hasattr(v, "dtype") else dtype, label)
+            None if v is None else convert_to_tensor(v, None if _keeps_dtype(v, dtype) else dtype, label)
             for v, label in ((on_value, "on_value"), (off_value, "off_value"))
         )
         found = [value.dtype.base_dtype for value in (on, off) if value is not None]

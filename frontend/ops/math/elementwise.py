@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
-import operator
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
@@ -158,11 +156,7 @@ def truediv(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
         return realdiv(x, y, scope)
 
 
-def divide(x: TensorLike, y: TensorLike, name: str | None = None) -> Any:
-    """`truediv`. As in TensorFlow, two plain numbers with no `name` give a plain number."""
-    if name is None and isinstance(x, numbers.Number) and isinstance(y, numbers.Number):
-        return operator.truediv(x, y)
-    return truediv(x, y, name)
+divide = truediv
 
 
 def div(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:

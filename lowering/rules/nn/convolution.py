@@ -38,7 +38,7 @@ def _cells(x: Array, window: Window) -> list[Array]:
 
 
 def _pads(lengths: Sequence[Any], window: Window) -> list[tuple[Any, Any]]:
-    """JAX differentiates a stride over a symbolic length only if the last window ends where the array does."""
+    """JAX differentiates a stride over a symbolic length only if the last window ends with the array."""
     counts: Any = window.positions(lengths)
     axes = zip(lengths, window.pads(lengths), counts, window.strides, window.extents)
     return [

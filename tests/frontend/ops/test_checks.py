@@ -41,7 +41,7 @@ def test_order_is_judged_over_all_entries():
     assert run([tf.is_non_decreasing(x), tf.is_strictly_increasing(x)]) == [True, False]
 
 
-def test_checking_every_tensor_is_refused_where_some_would_be_missed():
-    tf.cond(tf.placeholder(tf.bool), lambda: tf.log(-1.0), lambda: tf.log(1.0))
-    with pytest.raises(ValueError, match="not compatible with TensorFlow control flow"):
-        tf.add_check_numerics_ops()
+def test_checking_every_tensor_covers_the_results_of_a_cond():
+    tf.cond(tf.constant(True), lambda: tf.log(-1.0), lambda: tf.log(1.0))
+    with pytest.raises(tf.errors.InvalidArgumentError, match="NaN"):
+        run(tf.add_check_numerics_ops())

@@ -17,7 +17,7 @@ def test_passes_are_chosen_by_platform_and_by_name(monkeypatch):
 
 
 def test_an_unknown_pass_is_refused():
-    with pytest.raises(ValueError, match="some of chains, .* but has 'chain'"):
+    with pytest.raises(ValueError, match=r"some of chains, .* but has 'chain'"):
         Options(without_passes="chain")
 
 
