@@ -97,9 +97,7 @@ def report(found, labels):
     ratios = [x.over_fastest_tensorflow() for workload, x in timed.items() if workload != "tiny"]
     if ratios and all(ratios):
         mean = statistics.geometric_mean(ratios)
-        print(
-            f"Over the fastest TensorFlow, without tiny: geometric mean {mean:.2f}, least {min(ratios):.2f}.\n"
-        )
+        print(f"Over the fastest TensorFlow, but tiny: geometric mean {mean:.2f}, least {min(ratios):.2f}.\n")
     columns, header = ["cold", "graphlift", *labels], ["workload", "cold", "warm", *labels]
     rows = [
         [workload, *("{:.1f} ({:.1f})".format(*x.first_steps[c]) if c in x.memory else "" for c in columns)]

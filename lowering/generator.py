@@ -7,7 +7,10 @@ its consumer, and NumPy can fill a large array piece by piece. It is not for cry
 from __future__ import annotations
 
 import math
+import os
+import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -18,6 +21,7 @@ import scipy
 from graphlift.lowering.registry import Array, Namespace
 
 _CHUNK = 1 << 15  # The temporaries of one chunk stay in the processor's cache.
+_CHUNKS_FOR_THREADS = 8
 # The shifts and multipliers of the "triple32" integer hash, a permutation of the 32-bit words.
 _ROUNDS = ((17, np.uint32(0xED5AD4BB)), (11, np.uint32(0xAC4C1B51)), (15, np.uint32(0x31848BAB)))
 _SECOND_KEY = np.array([0x9E3779B9, 0x7F4A7C15], np.uint32)
@@ -71,6 +75,14 @@ def draw(xp: Namespace, shape: tuple[Any, ...], dtype: Any, sample: Callable[[Ar
     if xp is not np:
         return sample(jax.lax.iota(np.uint32, size)).astype(dtype).reshape(shape)
     flat = np.empty(size, dtype)
-    for start in range(0, size, _CHUNK):
+
+    def fill(start: int) -> None:
         flat[start : start + _CHUNK] = sample(np.arange(start, min(start + _CHUNK, size), dtype=np.uint32))
+
+    starts = range(0, size, _CHUNK)
+    if len(starts) < _CHUNKS_FOR_THREADS or not threading.main_thread().is_alive():
+        list(map(fill, starts))
+    else:
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(np.errstate(all="ignore")(fill), starts))
     return flat.reshape(shape)
