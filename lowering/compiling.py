@@ -19,7 +19,7 @@ from graphlift.lowering.devices.placement import Placement
 from graphlift.lowering.evaluation import Uncompilable
 from graphlift.lowering.failures import empty_report
 from graphlift.lowering.options import Options
-from graphlift.lowering.padding.equations import evaluate_padded
+from graphlift.lowering.padding.equations import changes, evaluate_padded
 from graphlift.lowering.padding.sizes import PaddedSizes
 from graphlift.lowering.program import Node, Slot
 from graphlift.lowering.registry import Array
@@ -209,6 +209,8 @@ def trace_segment(
             values[tensor] = to_device(values[tensor], tensor.dtype)
             if isinstance(values[tensor], jax.Array):
                 executable.outputs.append(tensor)
+            elif changes(getattr(values[tensor], "shape", None)):
+                raise Uncompilable("it leaves an empty TensorArray whose size is symbolic")
             else:
                 executable.static_outputs[tensor] = values[tensor]
         executable.checks = trace.checks

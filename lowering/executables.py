@@ -48,14 +48,15 @@ def _compiled(cutter: Cutter, options: Options, segment: Segment, given: Particu
 
 
 def _entry(executable: Executable, segment: Segment) -> tuple[Any, ...]:
-    static = [executable.static_outputs.get(tensor) for tensor in segment.outputs]
+    known = executable.static_outputs
+    static = {position: known[tensor] for position, tensor in enumerate(segment.outputs) if tensor in known}
     return executable.call, static, executable.signatures, executable.padded
 
 
 def _restore(executable: Executable, segment: Segment, entry: tuple[Any, ...]) -> None:
     executable.call, static, executable.signatures, executable.padded = entry
-    executable.outputs = [tensor for tensor, x in zip(segment.outputs, static) if x is None]
-    executable.static_outputs = {tensor: x for tensor, x in zip(segment.outputs, static) if x is not None}
+    executable.outputs = [tensor for position, tensor in enumerate(segment.outputs) if position not in static]
+    executable.static_outputs = {segment.outputs[position]: x for position, x in static.items()}
 
 
 def _shapes(arrays: Mapping[Any, Any]) -> dict[Operation | Tensor, Any]:
@@ -66,7 +67,7 @@ def compile_segment(cutter: Cutter, options: Options, segment: Segment, given: P
     """The executable for the arguments of `trace_segment`."""
     home, placement = entries.folder(), given.placement
     if home and placement and placement.processes > 1 and not jax.config.values["jax_compilation_cache_dir"]:
-        jax.config.update("jax_compilation_cache_dir", str(home))  # The processes must all compile, or none.
+        jax.config.update("jax_compilation_cache_dir", str(home))  # It can load what spans processes.
     name = None
     # An executable that came from JAX's own cache has lost what it would take to serialize it again.
     if home and not jax.config.values["jax_compilation_cache_dir"]:

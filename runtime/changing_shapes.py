@@ -31,6 +31,7 @@ RUNS_BEFORE_REFINING = 256
 RUNS_BEFORE_EXACT, EXACT_SHARE = 64, 1 / 12
 """A shape that has had so many padded runs, and that share of all, gets an executable of its own."""
 _MOST_PATTERNS, _MOST_FAILURES, _MOST_EXECUTABLES, _MOST_COUNTED, _LONGEST_KEY = 16, 4, 64, 4096, 8
+_JAX_REFUSALS = TypeError, ValueError, NotImplementedError, jax.errors.InconclusiveDimensionOperation
 _SYMBOL = re.compile(r"\bsize_\d+\b")
 
 Sizes = tuple[int, ...]
@@ -186,7 +187,7 @@ class ChangingShapes:
                 symbolic = _with_sizes(given, iter(pattern.sizes(sizes.symbols)))
                 pattern.executables[ranges] = self._compile(symbolic._replace(sizes=sizes))
                 self._patience += 1
-            except (Uncompilable, TraceFailure, jax.errors.InconclusiveDimensionOperation):
+            except (Uncompilable, TraceFailure, *_JAX_REFUSALS):
                 pattern.executables[ranges] = None
                 self._patience -= 1
         return pattern.executables.get(ranges)

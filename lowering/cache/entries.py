@@ -16,6 +16,7 @@ from jax.experimental import serialize_executable
 
 from graphlift.formats import errors
 from graphlift.formats.files import atomic_write
+from graphlift.lowering.values import DEAD
 
 MAX_BYTES = 4 << 30
 """Past this, the entries that were used longest ago go."""
@@ -35,8 +36,14 @@ def _loaded(serialized: tuple[Any, ...], ids: list[int]) -> Any:
     return serialize_executable.deserialize_and_load(*serialized, execution_devices=[by_id[i] for i in ids])
 
 
+def _dead() -> Any:
+    return DEAD
+
+
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
+        if value is DEAD:
+            return _dead, ()
         if not isinstance(value, jax.stages.Compiled):
             return NotImplemented
         devices = value.runtime_executable().local_devices()  # type: ignore[union-attr]

@@ -36,11 +36,12 @@ def _toolchain() -> list[Any]:
     """The code that compiles, and the machine that it compiles for."""
     folders = (Path(package.__path__[0]) for package in (frontend, lowering))
     stamps = (file.stat() for folder in folders for file in sorted(folder.rglob("*.py")))
-    device = jax.devices()[0]
+    device = jax.local_devices()[0]
     return [
         [(stamp.st_size, stamp.st_mtime_ns) for stamp in stamps],
         [sys.version, np.__version__, jax.__version__, jax.lib.__version__, device.client.platform_version],
-        [device.device_kind, jax.device_count(), platform.machine(), os.cpu_count()],
+        [device.device_kind, jax.device_count(), [own.id for own in jax.local_devices()]],
+        [platform.machine(), os.cpu_count()],
         repr(np.show_config(mode="dicts")["SIMD Extensions"]),
     ]
 

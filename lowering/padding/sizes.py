@@ -52,10 +52,10 @@ class PaddedSizes:
         text = str(size)
         if text not in self._values:
             used = {name: ends for name, ends in self.ranges.items() if name in _formula(text).co_names}
-            if math.prod(high - low + 1 for low, high in used.values()) <= _LARGEST_GRID:
+            if "(" not in text and not ("^" in text and "-" in text):  # It is monotonic in each symbol.
+                points = [np.array([low, min(low + 1, high), high]) for low, high in used.values()]
+            elif math.prod(high - low + 1 for low, high in used.values()) <= _LARGEST_GRID:
                 points = [np.arange(low, high + 1) for low, high in used.values()]
-            elif "(" not in text and not ("^" in text and "-" in text):  # Monotonic in each symbol.
-                points = list(map(np.array, used.values()))
             else:
                 raise Uncompilable(f"the size {text} is too hard to bound")
             self._values[text] = np.ravel(value_of(np, size, dict(zip(used, np.ix_(*points)))))

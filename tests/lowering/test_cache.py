@@ -121,3 +121,11 @@ def test_another_process_loads_a_step_that_calls_lapack(tmp_path):
         environment = os.environ | {"GRAPHLIFT_CACHE_DIR": str(tmp_path)}
         assert subprocess.check_output(command, env=environment, text=True) == "[[2.]]\n"
         assert ('"tracing"' in (tmp_path / "trace").read_text()) == is_traced
+
+
+def test_a_stored_step_leaves_the_values_of_an_untaken_branch_dead(traces):
+    def build(x):
+        y = tf.cond(tf.size(x) > 5, lambda: tf.exp(tf.sin(x)), lambda: x * x)
+        return tf.gradients(y, x, tf.py_func(np.ones_like, [y], tf.float64))[0]
+
+    assert run(build, [3.0]) == run(build, [3.0]) == [[6.0]]

@@ -135,3 +135,15 @@ def test_the_gradients_of_a_strided_convolution_are_padded(early, padding):
     assert counts(session, gradients, {x: None}) == (2, 1)
     for a, b in zip(found, tf.Session().run(gradients, {x: floats(2, 12, 3)})):
         np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-5, strict=True)
+
+
+def test_a_tensor_array_that_the_host_fills_has_its_true_size(early):
+    x = tf.placeholder(tf.float32, [None, 3])
+    h = scores(x)
+    array = tf.TensorArray(tf.float32, tf.shape(h)[0])
+
+    def write(i, array):
+        return i + 1, array.write(i, tf.py_func(np.sum, [h[i]], tf.float32))
+
+    y, session = tf.while_loop(lambda i, _: i < tf.shape(h)[0], write, (0, array))[1].stack(), tf.Session()
+    assert [session.run(y, {x: floats(n, 3)}).shape for n in (5, 6, 7)] == [(5,), (6,), (7,)]

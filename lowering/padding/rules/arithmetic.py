@@ -12,11 +12,12 @@ from graphlift.lowering.padding.equations import Step, extreme, pads
 from graphlift.lowering.registry import Array
 
 _PLACEWISE = """
-    abs acos acosh add add_any and asin asinh atan atan2 atanh bitcast_convert_type cbrt ceil clamp complex
-    conj convert_element_type copy cos cosh digamma div eq erf erf_inv erfc exp exp2 expm1 floor ge gt imag
-    integer_pow is_finite le lgamma log log1p logistic lt max min mul ne neg nextafter not
-    optimization_barrier or pow real rem round rsqrt select_n shift_left shift_right_arithmetic
-    shift_right_logical sign sin sinh sqrt square squeeze stack stop_gradient sub tan tanh transpose xor
+    abs acos acosh add add_any and asin asinh atan atan2 atanh bessel_i0e bessel_i1e bitcast_convert_type
+    cbrt ceil clamp clz complex conj convert_element_type copy cos cosh digamma div eq eq_to erf erf_inv
+    erfc exp exp2 expm1 floor ge gt igamma igammac imag integer_pow is_finite le le_to lgamma log log1p
+    logistic lt lt_to max min mul ne neg nextafter not optimization_barrier or polygamma population_count
+    pow real reduce_precision rem round rsqrt select_n shift_left shift_right_arithmetic shift_right_logical
+    sign sin sinh sqrt square squeeze stack stop_gradient sub tan tanh transpose xor
 """
 pads(*_PLACEWISE.split())(Step.bind)
 
