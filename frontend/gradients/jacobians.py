@@ -14,7 +14,7 @@ from graphlift.frontend.graph.scopes import control_dependencies, name_scope
 from graphlift.frontend.ops.array.joining import concat
 from graphlift.frontend.ops.array.ordering import transpose
 from graphlift.frontend.ops.array.shaping import broadcast_to, reshape, shape
-from graphlift.frontend.ops.basic import cast
+from graphlift.frontend.ops.basic import cast, stop_gradient
 from graphlift.frontend.ops.control.basics import Assert
 from graphlift.frontend.ops.control.vectorized import pfor
 from graphlift.frontend.ops.math import elementwise, sequences
@@ -103,8 +103,12 @@ def hessians(
 
 
 def hessian_vector_product(ys: Any, xs: list[Any], v: list[Any]) -> list[Any]:
-    """The Hessian of the sum of `ys` times the vector whose parts `v` holds, in parts like `xs`."""
+    """The Hessian of the sum of `ys` times the vector whose parts `v` holds, in parts that broadcast."""
     if len(v) != len(xs):
         raise ValueError("xs and v must have the same length.")
     pairs = [(slope, part) for slope, part in zip(gradients(ys, xs), v) if slope is not None]
-    return gradients([slope for slope, _ in pairs], xs, [part for _, part in pairs])
+    products = [
+        convert_to_tensor(slope) * stop_gradient(convert_to_tensor(part, slope.dtype))
+        for slope, part in pairs
+    ]
+    return gradients(products, xs)

@@ -74,7 +74,7 @@ class _Pullback:
             # TensorFlow only reshapes this gradient, so programs pass `grad_ys` with a spare axis.
             gradients = [jnp.reshape(gradients[0], outputs[0].shape)]
         # TensorFlow's gradient of a complex function is the conjugate of JAX's.
-        cotangents = [_conjugate(jnp.broadcast_to(g, y.shape)) for g, y in zip(gradients, outputs)]
+        cotangents = [_conjugate(_shaped_like(g, y)) for g, y in zip(gradients, outputs)]
         return [_conjugate(x) for x in pullback(cotangents)]
 
 
@@ -110,6 +110,12 @@ def vjp(
         invoke(find_rule(forward.definition), forward, jnp, pullback.primals(operands), extras)
     varied = [None if i in static else x for i, x in enumerate(operands)]
     return _apply(pullback, varied, gradients)
+
+
+def _shaped_like(gradient: Array, output: Array) -> Array:
+    """Spare leading axes of size 1 are dropped: gradient checks seed a scalar loss with a vector of one."""
+    spare = jnp.ndim(gradient) - output.ndim
+    return jnp.broadcast_to(jnp.squeeze(gradient, tuple(range(spare))), output.shape)
 
 
 def _conjugate(x: Array) -> Array:

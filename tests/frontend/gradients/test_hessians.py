@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import graphlift.v1 as tf
+from graphlift.frontend.gradients.jacobians import hessian_vector_product
 from tests.checking import assert_same, floats, run
 
 
@@ -17,3 +18,14 @@ def test_each_source_gets_its_own_block():
 def test_a_source_that_is_not_used_is_named():
     with pytest.raises(ValueError, match="no first derivative for unused"):
         tf.hessians(tf.constant(1.0), tf.constant(1.0, name="unused"))
+
+
+def test_the_vector_of_a_hessian_product_broadcasts_and_is_held_constant():
+    x = tf.constant([1.0, 2.0])
+    products = [hessian_vector_product(x * x * x, [x], [v])[0] for v in (2.0, x)]
+    assert_same(run(products), (np.float32([12, 24]), np.float32([6, 24])))
+
+
+def test_a_scalar_loss_may_be_seeded_with_a_vector_of_one():
+    x, seed = tf.constant(3.0), tf.placeholder(tf.float32, [1])
+    assert run(tf.gradients(x * x + 1, x, seed)[0], {seed: [2]}) == 12
