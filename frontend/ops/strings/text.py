@@ -23,6 +23,12 @@ _define = functools.partial(define, shape=shapes.same_shape, host=True, gradient
 _UNIT = "unit: {'BYTE', 'UTF8_CHAR'} = 'BYTE'"
 
 
+def _fingerprint_shape(data: Operand, method: Operand) -> Shape:
+    shapes.with_rank(method.shape, 0, "`method` should be a scalar string")
+    sizes = shapes.with_rank_at_least(data.shape, 1, "`data` should have at least one dimension")
+    return sizes[0] if sizes else None, 8
+
+
 def _join_shape(inputs: list[Operand]) -> Shape:
     shaped = [x.shape for x in inputs if x.shape != ()]
     return shapes.merge(*shaped, problem="Input shapes do not match") if shaped else ()
@@ -132,6 +138,7 @@ StringToHashBucketFast = _define(
 StringToHashBucketStrong = _define(
     "StringToHashBucketStrong(input: string, *, num_buckets: int, key: list[int]) -> int64", shape=_hash_shape
 )
+Fingerprint = _define("Fingerprint(data: T, method: string) -> uint8", shape=_fingerprint_shape)
 StringFormat = _define(
     "StringFormat(inputs: Each[T], *, template: str = '%s', placeholder: str = '%s',"
     " summarize: int = 3) -> string",
@@ -312,6 +319,11 @@ def string_to_hash_bucket_strong(
 ) -> Tensor:
     """Each string's SipHash-2-4 under a key of two integers, modulo `num_buckets`."""
     return StringToHashBucketStrong(input, num_buckets=num_buckets, key=key, name=name)
+
+
+def fingerprint(data: TensorLike, method: TensorLike = "farmhash64", name: str | None = None) -> Tensor:
+    """For each slice along the first axis, the eight bytes of its FarmHash fingerprint."""
+    return Fingerprint(data, method, name=name)
 
 
 def string_format(

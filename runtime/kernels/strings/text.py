@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import math
 import re
 import struct
 from collections.abc import Callable
@@ -235,6 +236,23 @@ def hash_bucket(x: Array, *, num_buckets: int) -> Array:
 @rule("StringToHashBucketFast")
 def hash_bucket_fast(x: Array, *, num_buckets: int) -> Array:
     return _each(lambda text: farmhash.fingerprint64(text) % num_buckets, x).astype(np.int64)
+
+
+def _digest(data: bytes) -> bytes:
+    return struct.pack("<Q", farmhash.fingerprint64(data))
+
+
+@rule("Fingerprint")
+def fingerprint(data: Array, method: Array) -> Array:
+    if method.item() != b"farmhash64":
+        raise ValueError(f"Unsupported method: {method.item()!r}")
+    rows = data.reshape(len(data), math.prod(data.shape[1:]))
+    if data.dtype != object:
+        digests = [_digest(row.tobytes()) for row in rows]
+    else:
+        digests = [b"".join(map(_digest, row)) for row in rows]
+        digests = digests if rows.shape[1] == 1 else list(map(_digest, digests))
+    return np.frombuffer(bytearray().join(digests), np.uint8).reshape(-1, 8)
 
 
 def _siphash(data: bytes, key: tuple[int, ...]) -> int:

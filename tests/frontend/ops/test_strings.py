@@ -70,3 +70,18 @@ def test_a_written_file_is_found_and_read(tmp_path):
 def test_an_unknown_choice_lists_the_known_ones():
     with pytest.raises(ValueError, match='string \'WORD\' not in: "BYTE", "UTF8_CHAR"'):
         S.length("a", unit="WORD")
+
+
+@pytest.mark.parametrize(
+    "data, want",
+    [
+        (np.int32([[1, 2], [3, 4]]), "4c12fd85a8ccf00a fea23cf067f435ff"),
+        ([b"ab", b""], "1ea5ad42526e8daa 4f40902f3b6ae19a"),
+        ([[b"ab"]], "1ea5ad42526e8daa"),
+        ([[b"a", b"b"]], "7a403ba9883c3753"),
+        (np.zeros([0, 2]), ""),
+    ],
+)
+def test_fingerprints_are_tensorflows(data, want):
+    found = run(tf.fingerprint(data))
+    assert found.shape == (len(data), 8) and found.tobytes() == bytes.fromhex(want)
