@@ -46,13 +46,14 @@ def _crop(image: Tensor, top: Any, left: Any, height: Any, width: Any) -> Tensor
 
 def _pad(image: Tensor, top: Any, left: Any, height: Any, width: Any) -> Tensor:
     rows, columns = height_and_width(image)
-    bottom, right = height - top - rows, width - left - columns
     conditions = {
         "offset_height must be >= 0": top >= 0,
         "offset_width must be >= 0": left >= 0,
-        "height must be <= target - offset": bottom >= 0,
-        "width must be <= target - offset": right >= 0,
+        "height must be <= target - offset": height - top - rows >= 0,
+        "width must be <= target - offset": width - left - columns >= 0,
     }
+    top, left = _clamped(top), _clamped(left)
+    bottom, right = _clamped(height - top - rows), _clamped(width - left - columns)
     margins = [[0, 0]] * (rank_of(image) - 3) + [[top, bottom], [left, right], [0, 0]]
     return _sized(pad(requiring(image, conditions), margins), image, height, width)
 

@@ -61,3 +61,9 @@ def test_a_glimpse_has_noise_only_past_the_edge():
     window = run(tf.image.extract_glimpse(image, [2, 2], [[1, 4]], False, False))[0, ..., 0]
     assert window[:, 0].tolist() == [13, 17]
     assert (window[:, 1] % 1 > 0).all() and window.min() >= 10 and window.max() <= 21
+
+
+def test_a_negative_offset_in_a_tensor_is_named_by_the_run():
+    padded = tf.image.pad_to_bounding_box(tf.ones([2, 2, 1]), tf.constant(-2), 0, 5, 5)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="offset_height must be >= 0"):
+        tf.Session().run(padded)
