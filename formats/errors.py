@@ -21,6 +21,10 @@ DATA_LOSS = 15
 UNAUTHENTICATED = 16
 
 
+class OperatorNotAllowedInGraphError(TypeError):
+    """Python needs a tensor's value, which only a run has."""
+
+
 class OpError(Exception):
     """A failure while running a graph or using a file. `op` and `node_def` are None if no op is to blame."""
 

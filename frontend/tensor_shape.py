@@ -106,6 +106,7 @@ class TensorShape:
     """A shape whose rank, or any of whose sizes, may be unknown."""
 
     __slots__ = ("sizes",)
+    _v2_behavior = False
 
     def __init__(self, dims: Any) -> None:
         self.sizes: Shape = to_sizes(dims)

@@ -80,6 +80,8 @@ class Assertions(absltest.TestCase):
         # NumPy's fixed-width strings drop trailing NULs.
         return np.asarray(value, object) if array.dtype.kind in "SU" else array
 
+    _GetNdArray = _array
+
     def _assert_all(self, ok: Any, problem: str, *arrays: np.ndarray, msg: Any = None) -> None:
         ok = np.asarray(ok, bool)
         if ok.all():

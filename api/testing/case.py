@@ -81,6 +81,8 @@ class TensorFlowTestCase(Assertions):
             self._cached[0].close()
         self._cached = None
 
+    _ClearCachedSession = _close_cached_session
+
     def get_temp_dir(self) -> str:
         """A directory of this test's own."""
         self._temp_dir = self._temp_dir or tempfile.mkdtemp(dir=environment.get_temp_dir())

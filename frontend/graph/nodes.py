@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from graphlift.formats.errors import OperatorNotAllowedInGraphError
 from graphlift.frontend.dtypes import DType
 from graphlift.frontend.graph import sessions, shapes
 from graphlift.frontend.graph.definition import OpDef
@@ -90,7 +91,7 @@ class Tensor(Operators):
         return sessions.run(self, feed_dict, session)
 
     def __bool__(self) -> bool:
-        raise TypeError(
+        raise OperatorNotAllowedInGraphError(
             "Using a `tf.Tensor` as a Python `bool` is not allowed. Test `t is not None` for "
             "presence, and use tf.cond for a choice that depends on the value. graphlift has no AutoGraph, "
             "so that holds under tf.function too."

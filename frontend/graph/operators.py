@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from graphlift.formats.errors import OperatorNotAllowedInGraphError
 from graphlift.frontend.tensor_shape import TensorShape
 
 if TYPE_CHECKING:
@@ -90,9 +91,9 @@ class Operators:
         return Reference(self)
 
     def __iter__(self) -> Iterator[Tensor]:
-        raise TypeError(
+        raise OperatorNotAllowedInGraphError(
             "Tensor objects are only iterable when eager execution is enabled. "
-            "To iterate over this tensor use tf.unstack or tf.map_fn."
+            "In place of iterating over `tf.Tensor`, use tf.unstack or tf.map_fn."
         )
 
     def __array__(self, *_: Any, **__: Any) -> Any:

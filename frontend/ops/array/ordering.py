@@ -62,7 +62,11 @@ def _roll_shape(input: Operand, shift: Operand, axis: Operand) -> Shape:
         if (operand.rank or 0) > 1:
             problem = f"{name} must be a scalar or a 1-D vector"
             raise ValueError(f"Shape must be at most rank 1 but is rank {operand.rank}: {problem}")
-    shapes.merge(shift.shape, axis.shape, problem="shift and axis must have the same size")
+    shapes.merge(
+        shift.shape,
+        axis.shape,
+        problem="shift and axis must have the same size, so both shapes must be equal",
+    )
     for entry in axis.ints or ():
         if input.rank and entry is not None:
             shapes.wrap_axis(entry, input.rank)

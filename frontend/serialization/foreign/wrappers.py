@@ -11,7 +11,7 @@ from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.definition import keyword_names
 from graphlift.frontend.graph.scopes import name_scope
 from graphlift.frontend.graph.signature import REQUIRED
-from graphlift.frontend.serialization.foreign import vision_ops  # noqa: F401 (it registers its ops)
+from graphlift.frontend.serialization.foreign import gradient_ops, vision_ops  # noqa: F401 (they register ops)
 from graphlift.frontend.serialization.foreign.forms import TRANSLATIONS
 
 
@@ -54,3 +54,6 @@ max_pool_grad_grad = _wrapper("MaxPoolGradGrad")
 max_pool_grad_grad_with_argmax = _wrapper("MaxPoolGradGradWithArgmax")
 max_pool_grad_v2 = _wrapper("MaxPoolGradV2")
 max_pool_grad_with_argmax = _wrapper("MaxPoolGradWithArgmax")
+sparse_segment_mean_grad = _wrapper("SparseSegmentMeanGrad")
+sparse_segment_sqrt_n_grad = _wrapper("SparseSegmentSqrtNGrad")
+strided_slice_grad = _wrapper("StridedSliceGrad")

@@ -1,6 +1,7 @@
 import pytest
 
 import graphlift.v1 as tf
+from graphlift.frontend.serialization.foreign.wrappers import sparse_segment_mean_grad
 from tests.checking import assert_refused
 
 
@@ -17,3 +18,8 @@ def test_with_no_segments_every_row_has_a_zero_gradient(kind):
 )
 def test_unsorted_ids_are_refused(ids, phrase):
     assert_refused(tf.segment_sum, [[1.0, 2, 3], ids], phrase)
+
+
+def test_the_gradient_op_of_a_sparse_mean_shares_each_row_out():
+    from_rows = sparse_segment_mean_grad([[2.0], [3.0]], [2, 0, 1], [0, 0, 1], 4)
+    assert tf.Session().run(from_rows).tolist() == [[1], [3], [1], [0]]
