@@ -10,6 +10,7 @@ from graphlift.frontend.graph.composites import IndexedSlices
 from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.graph.scopes import init_scope
+from graphlift.frontend.modules import Trackable
 from graphlift.frontend.ops.array.selection import where
 from graphlift.frontend.ops.basic import cast
 from graphlift.frontend.ops.control.basics import group, no_op
@@ -22,7 +23,7 @@ from graphlift.frontend.variables.variable import ResourceVariable
 from graphlift.training.hosts.wrapping import WrappingOptimizer
 
 
-class LossScale(abc.ABC):
+class LossScale(Trackable, abc.ABC):
     """A factor for the loss."""
 
     @abc.abstractmethod
@@ -73,7 +74,7 @@ class DynamicLossScale(LossScale):
         self.increment_period = int(increment_period)
         with init_scope():
             self._current_loss_scale, self._num_good_steps = (
-                ResourceVariable(value, trainable=False, name=name, dtype=dtype)
+                self._track_trackable(ResourceVariable(value, trainable=False, name=name, dtype=dtype), name)
                 for name, value, dtype in (
                     ("current_loss_scale", self.initial_loss_scale, dtypes.float32),
                     ("good_steps", 0, dtypes.int64),
@@ -121,7 +122,7 @@ def _times(value: Any, factor: Tensor) -> Any:
     return None if value is None else value * cast(factor, value.dtype.base_dtype)
 
 
-class MixedPrecisionLossScaleOptimizer(WrappingOptimizer):
+class MixedPrecisionLossScaleOptimizer(WrappingOptimizer, Trackable):
     """Differentiates the scaled loss, and skips each step that `loss_scale` rejects."""
 
     def __init__(self, opt: Optimizer, loss_scale: Any) -> None:
@@ -129,6 +130,7 @@ class MixedPrecisionLossScaleOptimizer(WrappingOptimizer):
         self._loss_scale = get(loss_scale)
         if self._loss_scale is None:
             raise ValueError("loss_scale cannot be None")
+        self._track_trackable(self._loss_scale, "loss_scale")
 
     def compute_gradients(self, loss: Any, *args: Any, **kwargs: Any) -> Pairs:
         scale = self._loss_scale()
@@ -152,3 +154,7 @@ def enable_mixed_precision_graph_rewrite(opt: Optimizer, loss_scale: Any = "dyna
     if isinstance(opt, MixedPrecisionLossScaleOptimizer):
         raise ValueError('"opt" must not already be an instance of a MixedPrecisionLossScaleOptimizer.')
     return MixedPrecisionLossScaleOptimizer(opt, loss_scale)
+
+
+def disable_mixed_precision_graph_rewrite() -> None:
+    """There is no rewrite to undo. As in TensorFlow, an optimizer that scales the loss goes on doing so."""

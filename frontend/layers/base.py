@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import copy
 import dataclasses
 import inspect
 import re
@@ -14,15 +15,17 @@ import numpy as np
 from graphlift.frontend import dtypes, nest
 from graphlift.frontend.graph.convert import convert_to_tensor, is_tensor
 from graphlift.frontend.graph.keys import GraphKeys
-from graphlift.frontend.graph.nodes import Tensor
+from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.graph.scopes import add_to_collection, get_default_graph, model_scope, name_scope
 from graphlift.frontend.keras import state
 from graphlift.frontend.ops.array.shaping import shape as shape_of
 from graphlift.frontend.ops.basic import cast
 from graphlift.frontend.tensor_shape import TensorShape
 from graphlift.frontend.variables.partitioned import PartitionedVariable
-from graphlift.frontend.variables.scope import arguments, get_variable, variable_scope
-from graphlift.frontend.variables.variable import VariableAggregation, VariableSynchronization
+from graphlift.frontend.variables.scope import VariableScope, arguments, get_variable, variable_scope
+from graphlift.frontend.variables.variable import Variable, VariableAggregation, VariableSynchronization
+
+_IN_THE_GRAPH = (Tensor, Operation, Variable, PartitionedVariable, VariableScope)
 
 
 @dataclasses.dataclass
@@ -104,6 +107,22 @@ class Layer:
         self._scope: Any = None
         if scope:
             self._set_scope(scope)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        return self._copy_with(vars(self), memo)
+
+    def _copy_with(self, attributes: dict[str, Any], memo: dict[int, Any]) -> Any:
+        """A layer with deep copies of `attributes`. What belongs to the graph, weights too, is shared."""
+        twin = memo[id(self)] = copy.copy(self)
+        held, seen = list(attributes.values()), set()
+        for value in held:  # `nest` would sort the keys of a dictionary, and here they may be variables.
+            if isinstance(value, _IN_THE_GRAPH):
+                memo[id(value)] = value
+            elif isinstance(value, list | tuple | set | frozenset | dict) and id(value) not in seen:
+                seen.add(id(value))
+                held += [*value, *value.values()] if isinstance(value, dict) else value
+        vars(twin).update(copy.deepcopy(attributes, memo))
+        return twin
 
     def _set_scope(self, scope: Any = None) -> None:
         if self._scope is None:

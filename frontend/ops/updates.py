@@ -7,12 +7,19 @@ applies repeated rows one after another, which is another result, so it needs a 
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.graph import shapes
+from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.shapes import Operand, Shape
+from graphlift.frontend.ops.array.selection import unique
+from graphlift.frontend.ops.array.shaping import size
+from graphlift.frontend.ops.control.basics import Assert, with_dependencies
+from graphlift.frontend.ops.math.elementwise import equal
 from graphlift.frontend.ops.state import define_update
 
 _GRADIENTS = ("grad", "delta")
@@ -23,6 +30,38 @@ class Update(NamedTuple):
 
     dense: Callable[..., Any]
     summed: Callable[..., Any]
+    sparse: Callable[..., Any]
+
+
+def distinct(indices: Tensor) -> Tensor:
+    """`indices`, behind a check that no row is named twice. With them `SummedApplyX` is `SparseApplyX`."""
+    source = indices
+    while source.op.type == "Identity":
+        source = source.op.inputs[0]
+    if source.op.type == "Unique" and source.value_index == 0:
+        return indices
+    problem = "A SparseApply op was given a row twice, which TensorFlow's optimizers never do"
+    check = Assert(equal(size(unique(indices)[0]), size(indices)), [problem])
+    return with_dependencies([check], indices)
+
+
+def _sparse(summed: Callable[..., Any], slots: str, values: str, attrs: str) -> Callable[..., Any]:
+    """The builder with the parameters of `SparseApplyX`, whose indices come just after the gradient."""
+    operands = f"var {slots} {values}".replace("delta", "grad").split()
+    place = operands.index("grad") + 1
+    options = ["use_locking", *attrs.split(":")[: bool(attrs)], "name"]
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    signature = inspect.Signature(
+        [inspect.Parameter(name, kind) for name in (*operands[:place], "indices", *operands[place:])]
+        + [inspect.Parameter(name, kind, default=None) for name in options]
+    )
+
+    def build(*args: Any, **kwargs: Any) -> Any:
+        given = signature.bind(*args, **kwargs).arguments
+        indices = distinct(convert_to_tensor(given.pop("indices")))
+        return summed(*[given.pop(name) for name in operands], indices, **given)
+
+    return build
 
 
 def _shape_function(variables: list[str], values: list[str]) -> Callable[..., Shape]:
@@ -59,9 +98,9 @@ def _define(op_type: str, slots: str, values: str, attrs: str = "") -> Callable[
 
 
 def _update(name: str, slots: str, values: str, attrs: str = "") -> Update:
+    summed = _define(f"SummedApply{name}", slots, f"{values} indices", attrs)
     return Update(
-        _define(f"Apply{name}", slots, values, attrs),
-        _define(f"SummedApply{name}", slots, f"{values} indices", attrs),
+        _define(f"Apply{name}", slots, values, attrs), summed, _sparse(summed, slots, values, attrs)
     )
 
 

@@ -70,9 +70,21 @@ def get_or_create_global_step(graph: Graph | None = None) -> Any:
     return create_global_step(graph) if step is None else step
 
 
+def global_step_read(graph: Graph | None = None) -> Tensor | None:
+    """The step as it is before any `increment_global_step` of the same run; None if there is no step."""
+    graph = graph or get_default_graph()
+    step = get_global_step(graph)
+    if step is not None and global_step_read not in graph.attachments:
+        with graph.as_default(), graph.control_dependencies(None), graph.name_scope(f"{step.op.name}/"):
+            # Adding makes a copy: a fetch of a ref variable itself shows the end of the run.
+            graph.attachments[global_step_read] = step + 0
+    return graph.attachments.get(global_step_read)
+
+
 def increment_global_step(increment: int, graph: Graph | None = None) -> Any:
     """The step after `increment` is added to it."""
     step = get_global_step(graph)
     if step is None:
         raise ValueError("Global step tensor should be created by tf.train.get_or_create_global_step first.")
-    return assign_add(step, increment)
+    with step.graph.control_dependencies([global_step_read(step.graph)]):
+        return assign_add(step, increment)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import inspect
 from collections.abc import Callable
 from types import MappingProxyType, SimpleNamespace
@@ -19,14 +18,11 @@ from graphlift.frontend.ops.basic import cast
 from graphlift.frontend.tensor_shape import TensorShape, as_shape, dimension_value
 from graphlift.frontend.variables.partitioned import PartitionedVariable
 from graphlift.frontend.variables.scope import get_variable_scope, variable_scope
-from graphlift.frontend.variables.variable import Variable
 
 Step = tuple[Any, Any]
 """A cell's output and its next state."""
 
 Activation = Callable[[Tensor], Tensor]
-
-_IN_THE_GRAPH = (Tensor, Variable, PartitionedVariable)
 
 
 class LSTMStateTuple(NamedTuple):
@@ -171,12 +167,9 @@ class RNNCell(Layer):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> RNNCell:
         """A cell with the same settings that has not been called, and so will get variables of its own."""
-        twin = memo[id(self)] = copy.copy(self)
         memo[id(self._given)] = self._given
         settings: Any = dict(vars(self), _scope=None, built=False, _own={}, _losses=[], _updates=[])
-        memo.update({id(x): x for x in nest.flatten(settings) if isinstance(x, _IN_THE_GRAPH)})
-        vars(twin).update(copy.deepcopy(settings, memo))
-        return twin
+        return self._copy_with(settings, memo)
 
     @property
     def state_size(self) -> Any:

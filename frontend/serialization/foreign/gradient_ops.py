@@ -12,13 +12,12 @@ from graphlift.frontend.graph.builder import define
 from graphlift.frontend.graph.definition import DEFINITIONS
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.shapes import Operand, Shape
-from graphlift.frontend.ops import updates  # noqa: F401 (it defines the ops that SparseApply ops become)
 from graphlift.frontend.ops.array.gathering import gather
 from graphlift.frontend.ops.array.joining import concat
 from graphlift.frontend.ops.array.shaping import rank, shape, size, zeros, zeros_like
 from graphlift.frontend.ops.basic import cast
-from graphlift.frontend.ops.control.basics import Assert, with_dependencies
 from graphlift.frontend.ops.math import elementwise, reductions, segments, sequences
+from graphlift.frontend.ops.updates import distinct
 from graphlift.frontend.serialization.foreign.forms import build, translates
 
 
@@ -204,17 +203,6 @@ def _filled_rows_gradient(places: Tensor, grad: Tensor) -> list[Tensor]:
     return [given, reductions.reduce_sum(grad - segments.unsorted_segment_sum(given, places, size(grad)))]
 
 
-def _distinct(indices: Tensor) -> Tensor:
-    source = indices
-    while source.op.type == "Identity":
-        source = source.op.inputs[0]
-    if source.op.type == "Unique" and source.value_index == 0:
-        return indices
-    problem = "An imported SparseApply op was given a row twice, which TensorFlow's optimizers never do"
-    check = Assert(elementwise.equal(size(build("Unique", indices)[0]), size(indices)), [problem])
-    return with_dependencies([check], indices)
-
-
 def _sparse_update(own_type: str) -> None:
     """`SparseApplyX` is `SummedApplyX` if no row is named twice, with the indices just after the gradient."""
     definition = DEFINITIONS[own_type]
@@ -226,7 +214,7 @@ def _sparse_update(own_type: str) -> None:
 
     @translates(f"{head.replace('Summed', 'Sparse')}({', '.join(others)}, *{attributes}")
     def translate(*inputs: Tensor, **attrs: Any) -> Any:
-        return build(own_type, *inputs[:place], *inputs[place + 1 :], _distinct(inputs[place]), **attrs)
+        return build(own_type, *inputs[:place], *inputs[place + 1 :], distinct(inputs[place]), **attrs)
 
 
 for _type in list(DEFINITIONS):

@@ -1,5 +1,7 @@
 """Layers name and share their variables as TensorFlow does."""
 
+import copy
+
 import pytest
 
 import graphlift.v1 as tf
@@ -20,3 +22,13 @@ def test_a_reusing_scope_finds_the_same_numbered_layers():
 def test_an_input_that_does_not_fit_is_told_which_demand_it_fails():
     with pytest.raises(ValueError, match="expected min_ndim=2"):
         tf.layers.dense(tf.ones([4]), 2)
+
+
+def test_a_deep_copy_of_a_layer_shares_its_weights_but_not_its_settings():
+    layer = tf.layers.Dense(3, name="head", kernel_regularizer=tf.nn.l2_loss)
+    layer(tf.zeros([1, 2]))
+    layer.notes = ["first"]
+    twin = copy.deepcopy(layer)
+    twin.notes.append("second")
+    twin(tf.zeros([1, 2]))
+    assert (twin.scope_name, twin.weights, layer.notes) == ("head", tf.global_variables(), ["first"])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import graphlift.v1 as tf
-from graphlift.v1.python.training import training_ops
+from graphlift.v1.python.training import training_ops, training_util
 from tests.checking import run
 
 
@@ -131,3 +131,25 @@ def test_the_global_step_is_found_by_name_and_made_only_once():
         tf.train.create_global_step()
     with pytest.raises(TypeError, match="integer type"):
         tf.train.assert_global_step(tf.Variable(0.0))
+
+
+@pytest.mark.parametrize("use_resource", [False, True])
+def test_a_sparse_op_takes_its_indices_after_the_gradient_and_refuses_repeats(use_resource):
+    var, accum = (tf.Variable([1.0, 2.0, 3.0], use_resource=use_resource) for _ in range(2))
+    rows = tf.placeholder(tf.int32, [2])
+    step = training_ops.sparse_apply_momentum(
+        var, accum, 0.5, [4.0, 8.0], rows, 1.0, False, use_nesterov=False
+    )
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        session.run(step, {rows: [2, 0]})
+        with pytest.raises(tf.errors.InvalidArgumentError, match="a row twice"):
+            session.run(step, {rows: [1, 1]})
+        assert session.run(var).tolist() == [-3.5, 2, -0.5]
+
+
+def test_the_read_of_the_global_step_comes_before_its_increment():
+    assert training_util._get_or_create_global_step_read() is None
+    tf.train.create_global_step()
+    advance = training_util._increment_global_step(5)
+    assert run([advance, training_util._get_or_create_global_step_read()]) == [5, 0]
