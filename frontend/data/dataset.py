@@ -269,7 +269,8 @@ class Dataset(specs.HasElements):
         """`flat_map` with `cycle_length` datasets open, which give `block_length` elements each in turn."""
         f = self._function(map_func, "interleave")
         lengths = as_int64(cycle_length, "cycle_length"), as_int64(block_length, "block_length")
-        return self._then(ops.Interleave, *lengths, spec=f.inner_spec(), **functions.arguments(f=f))
+        attrs = functions.arguments(f=f) | {"parallel": num_parallel_calls is not None}
+        return self._then(ops.Interleave, *lengths, spec=f.inner_spec(), **attrs)
 
     def reduce(self, initial_state: Any, reduce_func: Callable[[Any, Any], Any]) -> Any:
         """The state after `state = reduce_func(state, element)` for every element."""

@@ -123,7 +123,9 @@ Map = _stage("Map", f"{_FUNCTION}, preserve_cardinality: bool = False")
 Filter = _stage("Filter", _FUNCTION)
 TakeWhile = _stage("TakeWhile", _FUNCTION)
 FlatMap = _stage("FlatMap", _FUNCTION)
-Interleave = _stage("Interleave", f"cycle_length: int64, block_length: int64, {_FUNCTION}")
+Interleave = _stage(
+    "Interleave", f"cycle_length: int64, block_length: int64, {_FUNCTION}, parallel: bool = False"
+)
 Scan = _stage("Scan", f"initial_state: Each[Tstate], {_FUNCTION}")
 GroupByWindow = _stage(
     "GroupByWindow", "captures: Each[Tin], *, key_func: region, reduce_func: region, window_size_func: region"

@@ -51,7 +51,7 @@ def _batches(
     batch_size: int,
     drop_remainder: bool = False,
 ) -> Dataset:
-    records = names.interleave(read, cycle_length or 1)
+    records = names.interleave(read, cycle_length or 1, 1, cycle_length)
     records = records.shuffle(*shuffling) if shuffling else records
     return records.repeat(num_epochs).batch(batch_size, drop_remainder or num_epochs is None)
 

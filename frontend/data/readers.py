@@ -50,7 +50,7 @@ class _FileDataset(Dataset):
         whole = (
             names.flat_map(one_file)
             if num_parallel_reads is None
-            else names.interleave(one_file, num_parallel_reads)
+            else names.interleave(one_file, num_parallel_reads, 1, num_parallel_reads)
         )
         super().__init__(whole._variant_tensor, spec, [names])
 
@@ -124,8 +124,10 @@ class CsvDataset(_FileDataset):
             else convert_to_tensor(x)
             for x in record_defaults
         ]
-        if any(x.dtype.base_dtype not in _COLUMN_TYPES or (x.shape.rank or 0) > 1 for x in defaults):
-            raise TypeError(f"Each default must be a scalar or a vector of one of the types {_COLUMN_TYPES}")
+        if any(x.dtype.base_dtype not in _COLUMN_TYPES for x in defaults):
+            raise TypeError(f"Each default must be of one of the types {_COLUMN_TYPES}")
+        if (rank := max((x.shape.rank or 0 for x in defaults), default=0)) > 1:
+            raise ValueError(f"Shape must be at most rank 1 but is rank {rank}, in `record_defaults`")
         if any((x.shape.num_elements() or 0) > 1 for x in defaults):
             raise ValueError("Shape of a default must be a length-0 or length-1 vector, or a scalar")
         spec = tuple(TensorSpec([], x.dtype.base_dtype) for x in defaults)

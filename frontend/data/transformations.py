@@ -59,7 +59,7 @@ def parallel_interleave(
     prefetch_input_elements: TensorLike = None,
 ) -> Transformation:
     """`interleave`."""
-    return lambda dataset: dataset.interleave(map_func, cycle_length, block_length)
+    return lambda dataset: dataset.interleave(map_func, cycle_length, block_length, cycle_length)
 
 
 def sloppy_interleave(
@@ -189,7 +189,7 @@ def sliding_window_batch(
 
 def _key_function(dataset: Dataset, key_func: Callable[..., Any]) -> Function:
     def key(*element: Any) -> Tensor:
-        return convert_to_tensor(key_func(*element), dtypes.int64)
+        return convert_to_tensor(key_func(*element), preferred_dtype=dtypes.int64)
 
     return dataset._function(key, "key_func").expect_scalar(dtypes.int64)
 

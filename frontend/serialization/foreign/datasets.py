@@ -61,7 +61,7 @@ def _map(
 
 
 def _interleave(input: Tensor, captures: list[Tensor], *lengths: Tensor, f: Function) -> Tensor:
-    return ops.Interleave(input, *lengths[:2], **_bound(f, captures))
+    return ops.Interleave(input, *lengths[:2], parallel=len(lengths) > 2, **_bound(f, captures))
 
 
 def _shuffle(*operands: Tensor, reshuffle_each_iteration: bool) -> Tensor:

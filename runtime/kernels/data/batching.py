@@ -105,6 +105,10 @@ def padded_batch(
 ) -> Recipe:
     if any(shape.ndim != 1 for shape in shapes) or any(value.ndim for value in values):
         raise ValueError("All padded shapes must be vectors, and all padding values scalars")
+    if any((shape < -1).any() for shape in shapes):
+        raise ValueError(
+            f"A padded size must be -1 or more, but the shapes are {[s.tolist() for s in shapes]}"
+        )
     shapes, values = list(map(kept, shapes)), list(map(kept, values))
 
     def stack(parts: Sequence[Array], index: int) -> Array:

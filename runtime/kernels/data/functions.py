@@ -26,7 +26,7 @@ from graphlift.runtime.kernels.data.sources import of_elements
 from graphlift.runtime.kernels.data.vectorizing import BlockFunction
 
 
-def _results(source: Recipe, body: Body, run: Pass, op: Operation | None, may_end: bool = True) -> Stream:
+def _results(source: Recipe, body: Body, run: Pass, op: Operation | None, may_end: bool = False) -> Stream:
     """Each element with its results, or with the error of either. Given the stage, it may read ahead."""
     reads_ahead = op is not None and lineage.may_read_ahead(op, source.length != UNKNOWN)
     return BlockFunction(body, run, may_end).each(source.bare(run), reads_ahead)
@@ -83,8 +83,9 @@ def flat_map(source: Recipe, captures: list[None], *, f: Body) -> Recipe:
 
 @rule("InterleaveDataset")
 def interleave(
-    source: Recipe, cycle_length: Array, block_length: Array, captures: list[None], *, f: Body
+    source: Recipe, cycle_length: Array, block_length: Array, captures: list[None], *, f: Body, parallel: bool
 ) -> Recipe:
+    """If `parallel`, an error takes a turn, and a failed input holds a place in the cycle."""
     cycle = (os.cpu_count() or 1) if cycle_length == -1 else positive(cycle_length, "cycle_length")
     block = positive(block_length, "block_length")
 
@@ -97,14 +98,16 @@ def interleave(
                     inner = next(waiting, None)
                     if inner is None:
                         ended = True
-                    elif isinstance(inner, OpError):
-                        yield inner
-                    else:
+                    elif not isinstance(inner, OpError):
                         streams[place] = inner.bare(run)
+                    elif parallel:
+                        streams[place] = iter([inner])
+                    else:
+                        yield inner
                 left = block
                 for item in streams.get(place, ()):
                     yield item
-                    left -= not isinstance(item, OpError)
+                    left -= parallel or not isinstance(item, OpError)
                     if not left:
                         break
                 else:
@@ -120,11 +123,9 @@ def scan(source: Recipe, initial_state: list[Any], captures: list[None], *, f: B
     start = list(map(kept, initial_state))
 
     def items(run: Pass) -> Stream:
-        function, state = run.bind(f), start
+        function, state = BlockFunction(f, run, may_end=False).one, start
         for item in source.open(run):
             results = item if isinstance(item, OpError) else function([*state, *item])
-            if isinstance(results, OutOfRangeError):
-                return
             if not isinstance(results, OpError):
                 state, results = results[: len(start)], results[len(start) :]
             yield results

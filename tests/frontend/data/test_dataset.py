@@ -13,6 +13,14 @@ def failing(count=6):
     return numbers(count).map(lambda x: (tf.Assert(tf.not_equal(x, 2), [x]), x)[1])
 
 
+def stop_at_two(x):
+    return tf.py_func(lambda n: next(iter([n] * int(n != 2))), [x], tf.int64)
+
+
+def twice(x):
+    return Dataset.from_tensors(x).repeat(2)
+
+
 def ragged():
     return slices([1, 3, 0, 2]).map(tf.range)
 
@@ -86,6 +94,24 @@ ELEMENTS = {
     "error in take": (lambda: failing().take(3), [0, 1, BAD, 3]),
     "error in zip": (lambda: Dataset.zip((failing(4), numbers(9))), [(0, 0), (1, 1), BAD, (3, 2)]),
     "error in cache": (lambda: failing(3).cache().repeat(2), [0, 1, BAD, 0, 1]),
+    "error in interleave": (lambda: failing(5).interleave(twice, 2), [0, 1, 0, 1, BAD, 3, 4, 3, 4]),
+    "a failed input holds a parallel place": (
+        lambda: failing(5).apply(more.parallel_interleave(twice, 2)),
+        [0, 1, 0, 1, BAD, 3, 3, 4, 4],
+    ),
+    "an error takes a parallel turn": (
+        lambda: numbers(2).interleave(lambda _: failing(4), 2, num_parallel_calls=2),
+        [0, 0, 1, 1, BAD, BAD, 3, 3],
+    ),
+    "map may stop": (lambda: numbers(4).map(stop_at_two), [0, 1]),
+    "scan may not stop": (
+        lambda: numbers(4).apply(more.scan(0, lambda s, x: (s, stop_at_two(x)))),
+        [0, 1, BAD, 3],
+    ),
+    "flat_map may not stop": (
+        lambda: numbers(1, 4).flat_map(lambda x: twice(stop_at_two(x))),
+        [1, 1, BAD, 3, 3],
+    ),
     "ignored error": (lambda: failing(4).apply(more.ignore_errors()), [0, 1, 3]),
     "unequal shapes": (lambda: ragged().take(3).batch(2), [BAD, [[]]]),
     "generator": (lambda: Dataset.from_generator(uneven, tf.int32, []), [1, BAD, 3, tf.errors.UnknownError]),
@@ -163,3 +189,10 @@ def test_options_merge_along_a_pipeline():
     options.experimental_deterministic = True
     with pytest.raises(ValueError, match="experimental_deterministic"):
         dataset.with_options(options)
+
+
+def test_a_padded_size_below_minus_one_is_an_error(session):
+    sizes = tf.placeholder(tf.int64, [1])
+    iterator = ragged().padded_batch(2, sizes).make_initializable_iterator()
+    with pytest.raises(BAD, match="-1 or more"):
+        session.run(iterator.initializer, {sizes: [-2]})
