@@ -55,15 +55,24 @@ class VariableStore:
             value = self.values.get(variable)
             return None if value is None else np.array(value)
 
+    def _on_device(self, value: np.ndarray) -> Array:
+        """A CPU device copies an array, unless that is so aligned that it can serve as the buffer."""
+        with jax.enable_x64():
+            stored = jax.device_put(value, self._home(value)).block_until_ready()
+            on_cpu = not self.sharded and stored.device.platform == "cpu"
+            if on_cpu and stored.unsafe_buffer_pointer() == value.ctypes.data:
+                return jax.device_put(stored, may_alias=False).block_until_ready()
+            return stored
+
     def put(self, variable: Operation, value: Array) -> None:
         """Store a copy of `value`."""
         dtype = variable.attrs["dtype"]
         if isinstance(value, jax.Array):
             value = jax.device_put(value.astype(dtype.numpy), self._home(value), may_alias=False)
         else:
-            value = np.array(value, dtype.numpy, order="C")
-            with jax.enable_x64():
-                value = value if dtype.on_host else jax.device_put(value, self._home(value))
+            must_copy = dtype.on_host or self.sharded is not None
+            value = np.array(value, dtype.numpy, order="C", copy=must_copy or None)
+            value = value if dtype.on_host else self._on_device(value)
         with self.lock:
             old = self.values.get(variable)
             self.layout += old is None or old.shape != value.shape

@@ -91,3 +91,13 @@ def test_an_interactive_session_is_the_default_until_closed():
     session.close()
     with pytest.raises(ValueError, match="No default session"):
         x.eval()
+
+
+@pytest.mark.parametrize("offset", [0, 16])
+def test_a_variable_does_not_follow_the_array_that_it_was_loaded_from(offset):
+    memory = np.zeros(5000, np.uint8)
+    value = memory[-memory.ctypes.data % 64 + offset :][:4096].view(np.float32)
+    variable, session = tf.Variable(tf.ones([1024])), tf.Session()
+    variable.load(value, session)
+    value += 1
+    assert not session.run(variable).any()
