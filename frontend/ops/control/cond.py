@@ -261,6 +261,8 @@ def switch_case(
     """The results of the function numbered `branch_index`; failing that, of `default` or the last one."""
     entries = list(branch_fns.items() if isinstance(branch_fns, Mapping) else branch_fns)
     functions = dict(enumerate(entries) if all(map(callable, entries)) else entries)
+    if any(isinstance(key, Tensor) for key in functions):
+        raise TypeError("Each key of branch_fns must be a Python `int`, and not a tensor")
     if sorted(functions) != list(range(len(entries))) or not entries:
         raise ValueError("branch indices (keys) must form contiguous range of [0 to the number of branches)")
     with name_scope(name, "switch_case", [branch_index]) as scope:

@@ -175,4 +175,4 @@ def while_loop(
             final = type(returned)(final)
         # As in TensorFlow, a lone variable that is nested stays in its list, unless the turns are limited.
         is_plain = len(leaves) == 1 and not isinstance(leaves[0], Composite) and not return_same_structure
-        return final[0] if len(final) == 1 and (is_plain or maximum_iterations is not None) else final
+        return final[0] if (is_plain if maximum_iterations is None else len(final) == 1) else final

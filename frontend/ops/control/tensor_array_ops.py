@@ -153,9 +153,9 @@ Join: OpBuilder = define(
     gradient=lambda op, gradient: [Split(gradient, op.inputs[1]), None],
     host=True,
 )
-# The number of elements, and then their largest size on each axis if any is written.
+# The number of elements, and then their largest size on each axis, or -1 if none is written.
 Extent: OpBuilder = define("TensorArrayExtent(flow: T) -> int32", shape=lambda flow: (None,), **_HOST)
-# Cuts or pads the leading axes to these sizes.
+# Cuts or pads to these sizes, where a missing axis counts as one of size 1. A last -1 keeps the other axes.
 Fit: OpBuilder = define(
     "TensorArrayFit(x: T, sizes: int32) -> T",
     gradient=lambda op, gradient: [Fit(gradient, shape(op.inputs[0])), None],

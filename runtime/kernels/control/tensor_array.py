@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numpy as np
 
 from graphlift.frontend.dtypes import DType
 from graphlift.frontend.tensor_shape import Shape
-from graphlift.lowering.registry import Array, rule, sizes
+from graphlift.lowering.registry import Array, rule
 from graphlift.lowering.rules.control.tensor_array import (
     OUT_OF_RANGE,
     WRITTEN_TWICE,
@@ -18,13 +19,19 @@ from graphlift.lowering.rules.control.tensor_array import (
 )
 from graphlift.lowering.values import Opaque, Rows
 
+_REST = -1
+"""As the last of some sizes, it stands for any further axes."""
+
 
 @rule("TensorArrayFit")
 def fit(x: Array, wanted: Array) -> Array:
-    x, leading = np.asarray(x), sizes(np.asarray(wanted))
-    x = x[(*map(slice, leading), ...)]
-    missing = [(0, want - have) for want, have in zip(leading + x.shape[len(leading) :], x.shape)]
-    return np.pad(x, missing) if any(after for _, after in missing) else x
+    x, shape = np.asarray(x), tuple(np.asarray(wanted).tolist())
+    if shape[-1:] == (_REST,):
+        shape = shape[:-1] + x.shape[len(shape) - 1 :]
+    full = shape + (1,) * (x.ndim - len(shape))
+    x = x.reshape(x.shape + (1,) * (len(full) - x.ndim))[(*map(slice, full), ...)]
+    missing = [(0, want - have) for want, have in zip(full, x.shape)]
+    return (np.pad(x, missing) if any(after for _, after in missing) else x).reshape(shape)
 
 
 class _Elements(Rows):
@@ -42,8 +49,10 @@ def _as_rows(flow: Any) -> Rows:
     return flow if isinstance(flow, Rows) else Rows(length(flow), base=np.asarray(flow))
 
 
-def _largest(rows: Rows) -> tuple[int, ...]:
-    return rows.largest if isinstance(rows, _Elements) else () if rows.base is None else rows.base.shape[1:]
+def _largest(rows: Rows, unknown: tuple[int, ...]) -> tuple[int, ...]:
+    if isinstance(rows, _Elements):
+        return rows.largest
+    return unknown if rows.base is None else rows.base.shape[1:]
 
 
 def _pieces(flow: Any) -> list[np.ndarray]:
@@ -61,7 +70,7 @@ def _stacked(flow: Any) -> Any:
 @rule("TensorArrayExtent")
 def extent(flow: Any) -> Array:
     rows = _as_rows(flow)
-    return np.array([rows.size, *_largest(rows)])
+    return np.array([rows.size, *_largest(rows, (_REST,))])
 
 
 @rule("HostTensorArrayRead")
@@ -98,7 +107,7 @@ def write(flow: Any, index: Array, value: Array, *, dynamic_size: bool) -> Rows:
         raise ValueError(WRITTEN_TWICE.format(position))
     entries = rows.entries or {}  # An empty array may be a constant of an executable, and must stay empty.
     entries[position], rows.later = value, (value.shape, value.dtype)
-    largest = tuple(map(max, _largest(rows) or value.shape, value.shape))
+    largest = tuple(map(max, itertools.zip_longest(_largest(rows, value.shape), value.shape, fillvalue=1)))
     return _Elements(max(rows.size, position + 1), entries, rows.base, largest)
 
 
@@ -127,6 +136,8 @@ def concat(flow: Any, *, element_shape: Shape, T: DType) -> tuple[Array, Array]:
     if length(flow) == 0:
         return filled(np, Rows(0), element_shape and element_shape[1:], T.numpy), np.zeros(0)
     pieces = [read(flow, index, element_shape=element_shape, T=T) for index in range(length(flow))]
+    if any(np.ndim(piece) == 0 for piece in pieces):
+        raise ValueError("Concat saw a scalar shape in the TensorArray but requires at least vectors.")
     return np.concatenate(pieces), np.array([len(piece) for piece in pieces])
 
 
@@ -155,5 +166,5 @@ def join_tape(tape: Any, count: Array, empty: Array) -> Array:
 @rule("HostSplitTape")
 def split_tape(joined: Array, like: Any, *_: Array) -> Rows:
     lengths = [len(piece) for piece in _pieces(like)]
-    pieces = np.split(fit(joined, np.array([sum(lengths)])), np.cumsum(lengths, dtype=int))
+    pieces = np.split(fit(joined, np.array([sum(lengths), _REST])), np.cumsum(lengths, dtype=int))
     return Rows(len(lengths), dict(enumerate(pieces[:-1])))

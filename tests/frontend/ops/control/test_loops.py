@@ -156,3 +156,20 @@ def test_a_branch_reads_what_earlier_turns_wrote_to_an_array(interpret):
 
     _, powers = tf.while_loop(lambda i, _: i < 3, body, [0, tf.TensorArray(tf.float32, 3)])
     assert run(tf.gradients(powers.stack(), x), interpret=interpret) == [1 + 3 + 6.75]
+
+
+def test_a_lone_tensor_beside_empty_loop_variables_is_returned_bare():
+    loop = (lambda n, _: n < 4, lambda n, _: (n + 2, ()), (1, ()))
+    assert run(tf.while_loop(*loop)) == 5
+    assert tf.while_loop(*loop, maximum_iterations=9)[1] == ()
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_elements_of_different_ranks_get_gradients_of_their_own_shapes(step):
+    values = [np.float32(2), np.float32([1, 3, 5]), np.float32([[4], [6]])][::step]
+    sources = [tf.constant(value) for value in values]
+    array = tf.TensorArray(tf.float32, 3, infer_shape=False)
+    for index, source in enumerate(sources):
+        array = array.write(index, source)
+    found = run(tf.gradients([array.read(index) ** 2 for index in range(3)], sources))
+    assert [gradient.tolist() for gradient in found] == [(2 * value).tolist() for value in values]
