@@ -39,7 +39,7 @@ def _entered(graph: Graph, arguments: Sequence[Tensor], shapes: Sequence[Shape])
         parameter.static.shape, parameter.static.known = shape, None
     effects.order(start := no_op("start"))
     effects.seen.add(start)
-    with graph.scopes.changed(function=effects, control_inputs=()):
+    with graph.scopes.changed(function=effects, function_name=graph.scopes.name, control_inputs=()):
         yield [start, *parameters]
 
 

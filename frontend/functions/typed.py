@@ -84,7 +84,8 @@ class DefinedFunction:
     def __call__(self, *args: Any, name: str | None = None, **hints: Any) -> Any:
         _check_hints(hints)
         declared = self._declared
-        if declared.input_types and len(args) != len(declared.input_types):
+        is_typed = declared.input_types or not inspect.signature(self._func).parameters
+        if is_typed and len(args) != len(declared.input_types):
             raise ValueError(
                 f"Expected number of arguments: {len(declared.input_types)}, received: {len(args)}"
             )

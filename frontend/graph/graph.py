@@ -34,6 +34,10 @@ class _Scopes(threading.local):
     """Under a distribution strategy, what shares variables and merges updates among the replicas."""
     function: Any = None
     """In a graph function's body, what is shown each new op so that it can order their effects."""
+    function_name = ""
+    """The name scope of that body, which its variables' names leave out."""
+    context: Any = None
+    """The program's own ControlFlowContext, which is shown each new op."""
     container = ""
     variable_creators: tuple[Any, ...] = ()
     control_inputs: tuple[Operation, ...] = ()
@@ -131,6 +135,8 @@ class Graph:
             op.annotations["_class"] = tuple(sorted(groups))
         if scopes.function:
             scopes.function(op)
+        if scopes.context is not None:
+            scopes.context.AddOp(op)
         return op
 
     def create_op(
@@ -234,7 +240,28 @@ class Graph:
 
     def building(self, region: Region | None) -> contextlib.AbstractContextManager[None]:
         """Within the block, new ops go into `region`, free of the outer control dependencies."""
-        return self.scopes.changed(region=region, control_inputs=(), function=region and self.scopes.function)
+        scopes = self.scopes
+        function, context = region and scopes.function, region and scopes.context
+        return scopes.changed(region=region, control_inputs=(), function=function, context=context)
+
+    @contextlib.contextmanager
+    def lifting(self) -> Iterator[None]:
+        """As `building(None)`. In a graph function, names keep only the scopes that its body has opened."""
+        name = f"{self.scopes.name}/".removeprefix(f"{self.scopes.function_name}/")[:-1]
+        with self.building(None), self.scopes.changed(function_name="", name=name):
+            yield
+
+    def _get_control_flow_context(self) -> Any:
+        """The innermost of the region being built and the program's own context; None at the top level."""
+        own, region = self.scopes.context, self.scopes.region
+        return own if own is not None and own.region is region else region
+
+    def _set_control_flow_context(self, context: Any) -> None:
+        """Build in a ControlFlowContext, or go back to what `_get_control_flow_context` gave."""
+        if isinstance(context, Region | None):
+            self.scopes.region, self.scopes.context = context, context and context.context
+        else:
+            self.scopes.region, self.scopes.context = context.region, context
 
     def container(self, container_name: str) -> contextlib.AbstractContextManager[str]:
         """New variables, queues and tables belong to this container, as do their shared names."""

@@ -26,7 +26,7 @@ class Region:
         self.graph = graph
         self.kind = kind
         """`branch`, `loop` (a body), `condition` (of a loop) or `function`."""
-        self.parent = graph.scopes.region
+        self.parent, self.context = graph.scopes.region, graph.scopes.context
         self.ops: list[Operation] = []
         self.parameters: list[Tensor] = []
         self.results: list[Tensor | None] = []

@@ -67,6 +67,27 @@ class name_scope:
             GRAPHS.entries.pop()
 
 
+class ControlFlowContext:
+    """While it is a graph's context, `AddOp` sees each new op, as those of conds and loops within it."""
+
+    def __init__(self) -> None:
+        self._graph = get_default_graph()
+        self.region, self.outer_context = self._graph.scopes.region, self._graph._get_control_flow_context()
+        self._left: list[Any] = []
+
+    def AddOp(self, op: Any) -> None:
+        """For a subclass to look at an op."""
+
+    def Enter(self) -> None:
+        """Become the graph's context."""
+        self._left.append(self._graph._get_control_flow_context())
+        self._graph._set_control_flow_context(self)
+
+    def Exit(self) -> None:
+        """Undo the last `Enter`."""
+        self._graph._set_control_flow_context(self._left.pop())
+
+
 def op_scope(values: Any, name: str | None, default_name: str | None = None) -> name_scope:
     """`name_scope`, with the older order of arguments."""
     return name_scope(name, default_name, values)
@@ -85,7 +106,7 @@ def control_dependencies(control_inputs: Iterable[Any] | None) -> AbstractContex
 @contextlib.contextmanager
 def init_scope() -> Iterator[None]:
     """Build at the top level: outside any cond or loop, and with no control dependencies."""
-    with get_default_graph().building(None):
+    with get_default_graph().lifting():
         yield
 
 

@@ -164,7 +164,7 @@ class Variable(Operators, metaclass=_Creating):
             raise ValueError(f"collections must be a list, tuple, or set. Got {collections!r}")
 
         graph = graph_of([initial_value])
-        with graph.as_default(), graph.building(None), name_scope(name, "Variable") as scope:
+        with graph.as_default(), graph.lifting(), name_scope(name, "Variable") as scope:
             called = callable(initial_value)
             with (
                 name_scope("Initializer")

@@ -126,3 +126,20 @@ def test_loops_and_branches_over_defuns():
     step = Defun(tf.int32, tf.int32)(lambda i, total: total + i)
     [total] = calls.For(1, 8, 3, [0], step)
     assert run(calls.If(total, [total], lambda x: x + 1, lambda x: -x)) == [13]
+
+
+def test_a_variable_is_named_by_the_scopes_inside_its_function_alone():
+    made = []
+
+    @tf.function
+    def build():
+        made.append(tf.Variable(1.0, name="gain"))
+        with tf.name_scope("block"):
+            made.extend([tf.Variable(2.0, name="shift"), tf.get_variable("shared", [])])
+        made.append(tf.keras.layers.Dense(1, name="top"))
+        return made[-1](tf.ones([1, 1]))
+
+    with tf.variable_scope("tower"):
+        build()
+    names = [variable.name for variable in (*made[:3], made[3].kernel)]
+    assert names == ["gain:0", "block/shift:0", "tower/shared:0", "top/kernel:0"]
