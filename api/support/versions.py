@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import enum
 import platform
 from collections.abc import Iterator
 from typing import Any, NoReturn
@@ -61,6 +62,17 @@ SYNC, ASYNC = range(2)
 
 def graph_mode() -> contextlib.AbstractContextManager[None]:
     """A scope in which ops are added to a graph, as they always are."""
+    return contextlib.nullcontext()
+
+
+class ExecutionCallback(enum.Enum):
+    """What `errstate` asks for."""
+
+    IGNORE, PRINT, RAISE, WARN = "ignore", "print", "raise", "warn"
+
+
+def errstate(inf_or_nan: ExecutionCallback | None = None) -> contextlib.AbstractContextManager[None]:
+    """A scope that watches only the ops that are run eagerly, and so none of a graph's."""
     return contextlib.nullcontext()
 
 

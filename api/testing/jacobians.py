@@ -42,6 +42,10 @@ def _jacobians(
         _reals(direction)[column] = 1
         symbolic[:, column] = _reals(gradient.eval(feeds | {x: point, upstream: direction}))
         _reals(direction)[column] = 0
+    if not direction.size:
+        found = gradient.eval(feeds | {x: point, upstream: direction}).shape
+        if found != x_shape:
+            raise ValueError(f"Empty gradient has wrong shape: expected {x_shape}, got {found}")
 
     def shifted(row: int, step: float) -> np.ndarray:
         moved = point.copy()

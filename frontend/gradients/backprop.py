@@ -15,7 +15,7 @@ from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.graph.regions import is_within
 from graphlift.frontend.graph.scopes import name_scope
 from graphlift.frontend.ops.array.joining import concat
-from graphlift.frontend.ops.array.shaping import fill, shape, zeros_like
+from graphlift.frontend.ops.array.shaping import fill, ones_like, shape, zeros_like
 from graphlift.frontend.ops.basic import cast
 from graphlift.frontend.ops.math.elementwise import add_n
 from graphlift.frontend.ops.state import ReadVariableOp
@@ -190,4 +190,7 @@ def gradients(
         if ys and (replica := ys[0].graph.scopes.replica):
             stops += replica.borrowed(ys)
         found = backpropagate(ys, seeds, xs, stops, colocate_gradients_with_ops)
+        for index, x in enumerate(xs):
+            if x.dtype.is_integer:  # Nothing flows through an integer, but it has a gradient by itself.
+                found[index] = total([ones_like(x) if g is None else g for y, g in zip(ys, seeds) if y is x])
         return [zero_gradient(x) if g is None and zeros_for_missing else g for x, g in zip(xs, found)]

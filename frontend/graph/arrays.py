@@ -75,8 +75,17 @@ def _natural_dtype(array: np.ndarray, samples: list[Any]) -> DType:
     return dtypes.int32 if dtype is dtypes.int64 and np.array_equal(array, array.astype(np.int32)) else dtype
 
 
+def _without_records(value: Any) -> Any:
+    """To NumPy a quantized number is a record of one field, so a tuple of one entry is no axis."""
+    if isinstance(value, list):
+        return [_without_records(entry) for entry in value]
+    return value[0] if isinstance(value, tuple) and len(value) == 1 else value
+
+
 def _from_python(value: Any, dtype: DType | None) -> np.ndarray:
     samples = list(leaves(value))
+    if dtype and dtype.is_quantized:
+        value = _without_records(value)
     if any(leaf is None for leaf in samples):
         raise (ValueError if value is None else TypeError)("None values not supported.")
     if dtype is None and any(_fits(leaf, "string") for leaf in samples):

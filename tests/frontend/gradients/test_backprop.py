@@ -89,3 +89,16 @@ def test_a_reshape_takes_a_gradient_with_a_spare_axis():
     [gradient] = tf.gradients(y, x, tf.stack([x]))
     with tf.Session() as session:
         assert session.run(gradient, {x: [1, 2]}).tolist() == [3, 6]
+
+
+def test_an_integer_has_a_gradient_only_by_itself():
+    n = tf.constant([4, 7])
+    assert run(tf.gradients([n, n], n, [None, [2, 5]]))[0].tolist() == [3, 6]
+    assert tf.gradients(n * 2, n) == [None]
+
+
+def test_the_checker_sees_an_empty_gradient_of_the_wrong_shape():
+    x = tf.placeholder(tf.float32)
+    y = tf.custom_gradient(lambda x: (x, tf.transpose))(x)
+    with tf.Session(), pytest.raises(ValueError, match="Empty gradient has wrong shape"):
+        tf.test.compute_gradient(x, (2, 0), y, (2, 0))

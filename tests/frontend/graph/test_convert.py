@@ -87,3 +87,8 @@ def test_a_fed_scalar_is_not_a_vector_of_one(function, inputs, phrase):
 def test_three_ops_take_either(function, inputs, expected):
     slots = [tf.placeholder(tf.int32) for _ in inputs]
     assert run(function(*slots), dict(zip(slots, inputs))).tolist() == expected
+
+
+def test_a_quantized_number_may_be_written_as_a_record():
+    assert tf.constant([[(5,), (-3,)]], tf.qint8).shape.as_list() == [1, 2]
+    assert tf.constant([[5], [-3]], tf.qint8).shape.as_list() == [2, 1]

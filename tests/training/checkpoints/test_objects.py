@@ -107,3 +107,21 @@ def test_one_object_is_restored_from_two_that_were_saved(tmp_path):
         path = tf.train.Checkpoint(x=first, y=second).write(tmp_path / "ckpt")
         tf.train.Checkpoint(x=both, y=both).restore(path).assert_consumed().run_restore_ops()
         assert session.run([both.a, both.b]) == [1, 2]
+
+
+@pytest.mark.parametrize(("is_attached_late", "expected"), [(True, 8), (False, 3)])
+def test_of_two_restores_the_later_one_wins_for_a_variable_attached_after_both(
+    tmp_path, is_attached_late, expected
+):
+    variable = tf.Variable(0, use_resource=True)
+    source = tf.train.Checkpoint(count=variable)
+    target = tf.train.Checkpoint() if is_attached_late else source
+    with tf.Session():
+        statuses = []
+        for value in 3, 8:
+            variable.load(value)
+            statuses.append(target.restore(source.save(tmp_path / "ckpt")))
+        target.count = variable
+        for status in reversed(statuses):
+            status.run_restore_ops()
+        assert variable.eval() == expected

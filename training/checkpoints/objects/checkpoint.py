@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 from collections.abc import Iterable
 from typing import Any, Self
@@ -21,6 +22,8 @@ from graphlift.runtime.hosts import job
 from graphlift.training.checkpoints import directory, transfer
 from graphlift.training.checkpoints.objects import paths
 from graphlift.training.checkpoints.saver_ops import Entry
+
+_RESTORES = itertools.count(1)
 
 
 def _session(given: Any) -> Any:
@@ -46,6 +49,7 @@ class LoadStatus:
         self._root, self._prefix, self._graph = root, prefix, get_default_graph()
         self._stored: TrackableObjectGraph | None = None
         self._keys: set[str] = set()
+        self._number, self._early = next(_RESTORES), set(self._variables())
         if prefix is not None:
             with open_checkpoint(prefix) as reader:
                 self._keys = set(reader.get_variable_to_shape_map())
@@ -99,9 +103,15 @@ class LoadStatus:
         self._require_checkpoint()
         if self._stored is None:
             self.assert_existing_objects_matched()
-        transfer.restore(
-            _session(session).variable_store, _entries(self._matched().items()), str(self._prefix)
-        )
+        # A variable that is attached after two restores takes the later one's value, whichever is run last.
+        newest = self._graph.attachments.setdefault(LoadStatus, {})
+        due = {
+            variable: key
+            for variable, key in self._matched().items()
+            if variable in self._early or newest.get(variable, 0) <= self._number
+        }
+        transfer.restore(_session(session).variable_store, _entries(due.items()), str(self._prefix))
+        newest.update({variable: max(newest.get(variable, 0), self._number) for variable in due})
 
     def initialize_or_restore(self, session: Any = None) -> None:
         """Restore the matched variables, and initialize the rest."""
