@@ -242,7 +242,9 @@ def trace_segment(
         if (better := rewritten(closed := traced.jaxpr, rewrites)) is not closed:
             results = jax.tree.structure(traced.out_info)
             traced = staged(
-                lambda *arguments: results.unflatten(jaxpr_as_fun(better)(*jax.tree.leaves(arguments)))
+                lambda *arguments: jax.tree.unflatten(
+                    results, jaxpr_as_fun(better)(*jax.tree.leaves(arguments))
+                )
             )
     return executable, traced
 
@@ -251,6 +253,6 @@ def _on_padded_inputs(traced: Any, sizes: PaddedSizes) -> Callable[..., Any]:
     def step(written: Any, read: Any, inputs: Any, *others: Any) -> Any:
         arguments = jax.tree.leaves((written, read, inputs[:-1], others))
         results = evaluate_padded(traced.jaxpr, arguments, sizes, dict(zip(sizes.ranges, inputs[-1])))
-        return jax.tree.structure(traced.out_info).unflatten(results)
+        return jax.tree.unflatten(jax.tree.structure(traced.out_info), results)
 
     return step

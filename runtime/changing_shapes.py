@@ -199,7 +199,7 @@ class _TrueChecks(NamedTuple):
     checks: Any
     symbols: dict[str, int]
 
-    def __getitem__(self, number: Any) -> PendingCheck:  # type: ignore[override]
+    def __getitem__(self, number: Any) -> PendingCheck:
         check = self.checks[number]
 
         def message(*details: Any) -> str:
@@ -211,7 +211,9 @@ class _TrueChecks(NamedTuple):
 def _fitted(padded: Executable, symbols: dict[str, int], largest: Particulars) -> Executable:
     call, values = padded.call, np.array(list(symbols.values()), np.int32)
     assert call and padded.padded
-    places = [tuple(slice(value_of(np, n, symbols)) for n in shape) for shape in padded.padded.output_shapes]
+    places: list[Any] = [
+        tuple(slice(value_of(np, n, symbols)) for n in shape) for shape in padded.padded.output_shapes
+    ]
 
     def filled(x: Any, room: Any) -> Any:
         if x is None or x.shape == room.shape:

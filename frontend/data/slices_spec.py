@@ -43,4 +43,5 @@ class IndexedSlicesSpec(TypeSpec):
     def _from_tensor(self, tensor: Any) -> Any:
         raise NotImplementedError("A dataset's element cannot be an IndexedSlices")
 
-    _to_tensor = _from_tensor
+    def _to_tensor(self, value: Any) -> Any:
+        return self._from_tensor(value)

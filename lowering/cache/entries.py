@@ -33,7 +33,9 @@ def _loaded(serialized: tuple[Any, ...], ids: list[int]) -> Any:
     if b"lapack_" in serialized[0]:  # JAX finds LAPACK's routines when it first lowers a call of one.
         jax.jit(jax.lax.linalg.cholesky).lower(np.ones((1, 1), np.float32))
     by_id = {device.id: device for device in jax.devices()}
-    return serialize_executable.deserialize_and_load(*serialized, execution_devices=[by_id[i] for i in ids])
+    payload, arguments, results = serialized
+    devices = [by_id[i] for i in ids]
+    return serialize_executable.deserialize_and_load(payload, arguments, results, execution_devices=devices)
 
 
 def _dead() -> Any:

@@ -97,13 +97,13 @@ def _gradient_operands(x: Array, filter: Array, params: dict[str, Any]) -> tuple
 
 def _as_outer_product(x: Array, filter: Array, params: dict[str, Any]) -> Array:
     x, gradient = _gradient_operands(x, filter, params)
-    x = _under(x, gradient.shape[1:-1], params["rhs_dilation"], np.zeros(x.ndim - 2, np.int32))
-    rows = (operand.reshape(-1, operand.shape[-1]) for operand in (x, gradient))
-    product = lax.dot_general(*rows, (((0,), (0,)), ((), ())), precision=params["precision"])
+    x = _under(x, gradient.shape[1:-1], params["rhs_dilation"], [np.int32(0)] * (x.ndim - 2))
+    left, right = (operand.reshape(-1, operand.shape[-1]) for operand in (x, gradient))
+    product = lax.dot_general(left, right, (((0,), (0,)), ((), ())), precision=params["precision"])
     return jnp.expand_dims(product, range(1, x.ndim - 1))
 
 
-def pointwise(equation: Any, _: bool) -> Callable[..., Array] | None:
+def pointwise(equation: Any, _is_nested: bool) -> Callable[..., Array] | None:
     """A filter of one cell, and its gradients, are matrix products that need no patches and no transposes."""
     params = equation.params
     if not (_is_convolution(equation) and _is_widest(equation)):

@@ -44,7 +44,7 @@ def rewritten(value: Any, rewrites: Sequence[Rewrite], is_nested: bool = False) 
     if all(a is b for a, b in zip(equations, jaxpr.eqns)):
         return value
     changed = jaxpr.replace(eqns=equations)
-    return changed if jaxpr is value else ClosedJaxpr(changed, value.consts)
+    return changed if jaxpr is value else ClosedJaxpr(changed, value.consts)  # type: ignore[union-attr]
 
 
 def _equation(equation: Any, rewrites: Sequence[Rewrite], is_nested: bool) -> Any:

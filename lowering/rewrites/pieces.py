@@ -77,7 +77,8 @@ def compile_in_pieces(traced: Any, flags: dict[str, Any] | None = None) -> Piece
         return [numbers.setdefault(id(atom), len(numbers)) for atom in atoms]
 
     numbered(jaxpr.invars)
-    pieces, needed = [], _variables(jaxpr.outvars)
+    pieces: list[Any] = []
+    needed = _variables(jaxpr.outvars)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for run in reversed(runs):
             made = _variables(y for equation in run for y in equation.outvars)

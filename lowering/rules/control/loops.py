@@ -256,8 +256,8 @@ def _padded(
 
     def one(state: Any, turn: Array) -> Any:
         leaves, structure = jax.tree.flatten(state)
-        carries, effects = structure.unflatten(
-            evaluate_padded(jaxpr, [*leaves, turn], sizes, {"t": turn + 1})
+        carries, effects = jax.tree.unflatten(
+            structure, evaluate_padded(jaxpr, [*leaves, turn], sizes, {"t": turn + 1})
         )
         return (fitted(carries, now, lambda spec: sizes.capacities(spec.shape)), effects), None
 
