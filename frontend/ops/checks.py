@@ -135,7 +135,7 @@ def assert_near(
 
 
 def _as_rank(value: TensorLike) -> Tensor:
-    rank = convert_to_tensor(value, name="rank")
+    rank = convert_to_tensor(value, name="rank", preferred_dtype=dtypes.int32)
     if rank.dtype.base_dtype is not dtypes.int32:
         raise TypeError(f"{rank.name} must be of type {dtypes.int32}")
     if rank.static.rank:

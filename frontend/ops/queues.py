@@ -124,7 +124,7 @@ class QueueBase:
     def _components(self, vals: Any) -> list[Tensor]:
         if isinstance(vals, dict) != bool(self.names):
             raise ValueError(
-                "You must enqueue a dictionary in a Queue with names; for one, it must have names"
+                "You must enqueue a dictionary in a Queue with names. To take one, it must have names."
             )
         if self.names:
             if sorted(vals) != sorted(self.names):
@@ -233,7 +233,7 @@ class PaddingFIFOQueue(QueueBase):
         shared_name: str | None = None,
         name: str = "padding_fifo_queue",
     ) -> None:
-        if not isinstance(shapes, Sequence) or not all(isinstance(s, Sequence | TensorShape) for s in shapes):
+        if shapes is None:
             raise ValueError("When providing partial shapes, a list of shapes must be provided.")
         attrs = {"capacity": capacity, "shared_name": shared_name, "name": name}
         super().__init__(*_declare(PaddingFIFOQueueOp, dtypes, shapes, names, **attrs))

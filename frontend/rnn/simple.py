@@ -39,7 +39,8 @@ class _VectorCell(OneVector, LayerRNNCell):
         self._num_units, self._activation = num_units, get_activation(activation or tanh)
 
     def add_variable(self, *args: Any, **kwargs: Any) -> Any:
-        check_floating(self.dtype)
+        if self._activation is tanh:  # Another activation may take integers.
+            check_floating(self.dtype)
         return super().add_variable(*args, **kwargs)
 
 

@@ -106,7 +106,7 @@ def _scattered_shape(target: Shape, indices: Operand, updates: Operand) -> Shape
     shapes.with_rank_at_least(target, 1, "Output must be at least 1-D")
     if indices.size == 0 and updates.size == 0:
         return target
-    if shapes.product(target) == 0 and (indices.size or updates.size):
+    if shapes.product(target) == 0 and updates.size:
         raise ValueError("Indices and updates specified for empty output shape")
     require_updates_fit(target, indices.shape, updates.shape, "output")
     return target
@@ -254,7 +254,7 @@ def gather_nd(
     params: TensorLike, indices: TensorLike, name: str | None = None, batch_dims: int = 0
 ) -> Tensor:
     """The slices of `params` at the coordinates in the last axis of `indices`."""
-    if not isinstance(batch_dims, int | np.integer):
+    if not isinstance(batch_dims, int | np.integer | np.ndarray):
         raise TypeError(f"batch_dims must be an int; got {batch_dims!r}")
     if batch_dims == 0:
         return GatherNd(params, indices, name=name)

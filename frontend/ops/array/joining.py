@@ -91,9 +91,6 @@ def concat(values: Sequence[TensorLike], axis: TensorLike, name: str | None = "c
     if not values:
         raise ValueError("concat needs at least one tensor")
     if len(values) == 1:
-        along = convert_to_tensor(axis, name="concat_dim")
-        along.static.scalar("axis")
-        if not along.dtype.is_integer:
-            raise TypeError(f"The axis of concat must be an integer, not {along.dtype.name}")
+        convert_to_tensor(axis, name="concat_dim").static.scalar("axis")
         return identity(values[0], name)
     return ConcatV2(values, axis, name=name)

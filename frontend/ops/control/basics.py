@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from graphlift.frontend import nest
@@ -26,11 +26,17 @@ AssertOp = define("Assert(condition: bool, data: Each[T], *, summarize: int = 3)
 
 
 def check_same_nesting(first: Any, second: Any) -> None:
-    """Raise unless two results line up. A list may stand for a tuple, but keys must be the same."""
+    """Raise unless two results line up. Tuples and lists do so by position, and dictionaries by key."""
     nest.assert_same_structure(first, second, check_types=False)
-    for mine, theirs in zip(nest.yield_flat_paths(first), nest.yield_flat_paths(second)):
-        if any(isinstance(a, str) and isinstance(b, str) and a != b for a, b in zip(mine, theirs)):
-            raise ValueError(f"The two structures don't have the same nested structure: {mine} and {theirs}")
+    pending = [(first, second)]
+    while pending:
+        a, b = pending.pop()
+        if isinstance(a, Mapping) and isinstance(b, Mapping):
+            if a.keys() != b.keys():
+                raise ValueError(f"The two structures don't have the same nested structure: {a} and {b}")
+            pending += [(a[key], b[key]) for key in a]
+        elif isinstance(a, list | builtins.tuple) and isinstance(b, list | builtins.tuple):
+            pending += zip(a, b)
 
 
 def no_op(name: str | None = None) -> Operation:

@@ -106,7 +106,7 @@ def grayscale_to_rgb(images: TensorLike, name: str | None = None) -> Tensor:
     with name_scope(name, "grayscale_to_rgb", [images]) as scope:
         images = convert_to_tensor(images, name="images")
         sizes = shapes.with_rank_at_least(
-            images.static.shape, 2, "A grayscale image must be at least two-dimensional"
+            images.static.shape, 1, "A grayscale image needs an axis for its channel"
         )
         shapes.merge_size(
             sizes[-1] if sizes else None, 1, "Last dimension of a grayscale image should be size 1"

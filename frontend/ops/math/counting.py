@@ -54,7 +54,11 @@ def confusion_matrix(
     """How often each label (the row) met each prediction (the column), or the sum of their `weights`."""
     with name_scope(name, "confusion_matrix", [labels, predictions]):
         rows, columns = remove_squeezable_dimensions(*(cast(x, dtypes.int64) for x in (labels, predictions)))
-        shapes.merge(rows.static.shape, columns.static.shape, problem="Each label must have a prediction")
+        both = shapes.merge(
+            rows.static.shape, columns.static.shape, problem="Each label must have a prediction"
+        )
+        if both and both[1:] == (1,):
+            rows, columns = rows[:, 0], columns[:, 0]
         highest = maximum(reduce_max(rows), reduce_max(columns))
         count = highest + 1 if num_classes is None else cast(num_classes, dtypes.int64)
         cells = rows * count + columns

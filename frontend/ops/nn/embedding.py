@@ -164,13 +164,6 @@ def safe_embedding_lookup_sparse(
     embedding of `default_id`, or zeros.
     """
     with name_scope(name, "embedding_lookup", [sparse_ids, sparse_weights]) as scope:
-        shards = _shards(embedding_weights)
-        if sparse_weights is not None and not shards[0].dtype.base_dtype.is_compatible_with(
-            sparse_weights.dtype
-        ):
-            raise ValueError(
-                f"The table is {shards[0].dtype.name}, but the weights are {sparse_weights.dtype.name}"
-            )
         leading = sparse_ids.dense_shape[:-1]
         count = reduce_prod(leading)
         examples = reduce_sum(sparse_ids.indices[:, :-1] * cumprod(leading, exclusive=True, reverse=True), 1)
@@ -185,7 +178,7 @@ def safe_embedding_lookup_sparse(
 
         examples = concat([gather(examples, kept), empty], 0)
         flat = _combine(
-            shards,
+            embedding_weights,
             filled(sparse_ids.values, default_id or 0),
             None if sparse_weights is None else filled(sparse_weights.values, 1),
             combiner or "mean",
