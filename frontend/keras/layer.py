@@ -81,6 +81,17 @@ class _Enclosing(threading.local):
 _ENCLOSING = _Enclosing()
 
 
+@contextlib.contextmanager
+def handing_on(training: Any) -> Iterator[None]:
+    """Layers that are called in the block with no `training` of their own get this one, unless it is None."""
+    outer = _ENCLOSING.training
+    _ENCLOSING.training = outer if training is None else training
+    try:
+        yield
+    finally:
+        _ENCLOSING.training = outer
+
+
 class Layer(base.Layer):
     """Makes its weights in `build` at the first call, and its ops in `call`.
 
@@ -302,16 +313,17 @@ class Layer(base.Layer):
         mask = (positional | kwargs).get("mask")
         if mask is None and any(mask_of(x) is not None for x in nest.flatten(inputs)):
             mask = nest.map_structure(mask_of, inputs)
-        outer, training = _ENCLOSING.training, (positional | kwargs).get("training")
-        training = next((x for x in (training, outer, state.phase_so_far()) if x is not None), None)
+        offers = (positional | kwargs).get("training"), _ENCLOSING.training, state.phase_so_far()
+        training = next((x for x in offers if x is not None), None)
         for key, value in (("mask", mask), ("training", training)):
             if value is not None and key not in positional and (key in parameters or open_ended):
                 kwargs[key] = value
-        _ENCLOSING.training, self._call_inputs = training, nest.flatten(inputs)
+        self._call_inputs = nest.flatten(inputs)
         try:
-            yield mask
+            with handing_on(training):
+                yield mask
         finally:
-            _ENCLOSING.training, self._call_inputs = outer, []
+            self._call_inputs = []
 
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         if "_calls" not in vars(self):

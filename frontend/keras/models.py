@@ -10,7 +10,7 @@ from graphlift.frontend import nest
 from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.graph.scopes import get_default_graph
 from graphlift.frontend.keras import backend, state
-from graphlift.frontend.keras.layer import Call, Layer, accepts, attach_masks, tensors_in
+from graphlift.frontend.keras.layer import Call, Layer, accepts, attach_masks, handing_on, tensors_in
 from graphlift.frontend.layers import base
 from graphlift.frontend.variables.variable import Variable
 
@@ -179,7 +179,8 @@ class Model(Layer):
             if isinstance(step, Operation):
                 values.update(zip(step.outputs, _repeated(step, current(list(step.inputs)))))
             elif not isinstance(step.layer, InputLayer):
-                results = step.layer(current(step.inputs), *current(step.args), **current(step.kwargs))
+                with handing_on(training):
+                    results = step.layer(current(step.inputs), *current(step.args), **current(step.kwargs))
                 values.update(zip(nest.flatten(step.outputs), nest.flatten(results)))
         return current(self._structure)
 
@@ -302,7 +303,8 @@ class Sequential(Model):
         for layer in self._chain:
             # A layer of `tf.layers` does not inherit the phase by itself.
             told = training is not None and not isinstance(layer, Layer) and accepts(layer.call, "training")
-            inputs = layer(inputs, **({"training": training} if told else {}))
+            with handing_on(training):
+                inputs = layer(inputs, **({"training": training} if told else {}))
         return inputs
 
     def compute_output_shape(self, input_shape: Any) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 from graphlift.frontend import dtypes, nest
 from graphlift.frontend.graph.scopes import name_scope
 from graphlift.frontend.keras import backend, state
-from graphlift.frontend.keras.layer import Layer, accepts
+from graphlift.frontend.keras.layer import Layer, accepts, handing_on
 from graphlift.frontend.keras.layers import cells
 from graphlift.frontend.ops.array.joining import concat
 from graphlift.frontend.ops.array.selection import where_v2
@@ -332,10 +332,13 @@ class Bidirectional(Wrapper):
             inputs, initial_state = inputs[0], inputs[1:] or initial_state
         half = len(initial_state or ()) // 2
         starts = (initial_state[:half], initial_state[half:]) if half else (None, None)
-        (ahead, *first), (behind, *second) = (
-            nest.flatten(side(inputs, mask=nest.flatten(mask)[0], initial_state=start, constants=constants))
-            for side, start in zip(self._children(), starts)
-        )
+        with handing_on(training):
+            (ahead, *first), (behind, *second) = (
+                nest.flatten(
+                    side(inputs, mask=nest.flatten(mask)[0], initial_state=start, constants=constants)
+                )
+                for side, start in zip(self._children(), starts)
+            )
         # The axis is 1 even for a time-major layer, as in TensorFlow 1.15.
         merged = _MERGES[self.merge_mode](ahead, behind[:, ::-1] if self.return_sequences else behind)
         return [*nest.flatten(merged), *first, *second] if self.return_state else merged

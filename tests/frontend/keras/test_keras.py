@@ -23,6 +23,13 @@ def test_dropout_follows_the_learning_phase_unless_its_model_is_told():
     assert [set(y.flat) for y in run(results, {phase: True})] == [{0, 2}, {1}]
 
 
+def test_a_direct_call_hands_training_on():
+    given = tf.keras.Input([100])
+    chain = tf.keras.Sequential([tf.keras.layers.Dropout(0.5, seed=1)])
+    for model in chain, tf.keras.Model(given, chain(given)):
+        assert set(run(model.call(tf.ones([1, 100]), training=True)).flat) == {0, 2}
+
+
 def test_an_rnn_drops_the_same_inputs_at_every_step():
     layer = layers.SimpleRNN(8, None, False, "identity", "zeros", dropout=0.5, return_sequences=True)
     steps = run(layer(tf.ones([4, 3, 8]), training=True))
