@@ -13,7 +13,8 @@ from graphlift.frontend.ops import vocabulary as ops
 from graphlift.frontend.ops.control.basics import Assert
 from graphlift.frontend.ops.math.elementwise import ceil
 from graphlift.frontend.ragged import rows
-from graphlift.frontend.ragged.tensor import RaggedTensor, nested_value
+from graphlift.frontend.ragged.tensor import RaggedTensor
+from graphlift.frontend.ragged.values import nested_value
 from graphlift.frontend.tensor_shape import TensorShape
 
 

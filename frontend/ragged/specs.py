@@ -10,7 +10,8 @@ from graphlift.frontend import dtypes
 from graphlift.frontend.data import ops
 from graphlift.frontend.data.specs import COMPOSITES, TypeSpec
 from graphlift.frontend.graph.nodes import Tensor
-from graphlift.frontend.ragged.tensor import RaggedTensor, RaggedTensorValue, convert, is_ragged, nested_value
+from graphlift.frontend.ragged.tensor import RaggedTensor, convert, is_ragged
+from graphlift.frontend.ragged.values import RaggedTensorValue, nested_value
 from graphlift.frontend.tensor_shape import TensorShape
 
 
