@@ -16,3 +16,13 @@ def test_a_step_that_overflows_is_skipped_and_the_scale_adapts():
             session.run(step, {slope: value})
             seen.append(session.run(state))
     assert seen == [[-1, 4], [-2, 8], [-2, 4], [-3, 4]]
+
+
+def test_a_checkpoint_of_the_optimizer_holds_the_scale(tmp_path):
+    inner = tf.train.GradientDescentOptimizer(1)
+    optimizer = tf.train.experimental.MixedPrecisionLossScaleOptimizer(inner, "dynamic")
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        path = tf.train.Checkpoint(optimizer=optimizer).write(tmp_path / "model")
+    key = "optimizer/loss_scale/current_loss_scale/.ATTRIBUTES/VARIABLE_VALUE"
+    assert tf.train.load_variable(path, key) == 2**15

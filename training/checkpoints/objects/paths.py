@@ -59,6 +59,7 @@ def children(node: Any, graph: Graph) -> dict[str, Any]:
         return {}
     if isinstance(node, Optimizer):
         named = {name: v for (name, home), v in sorted(node._non_slot_dict.items(), key=str) if home is graph}
+        named = {**named, **node._tracked()} if isinstance(node, Trackable) else named
     elif isinstance(node, Template):
         named = _under(node.variable_scope, node.variables)
     elif isinstance(node, list | tuple):
