@@ -140,11 +140,6 @@ class _NoStrategy:
     scope = staticmethod(contextlib.nullcontext)
 
 
-def has_strategy() -> bool:
-    """Whether a model is being built under a strategy."""
-    return not isinstance(get_strategy(), _NoStrategy)
-
-
 def get_strategy() -> Any:
     """The strategy under which a model is being built, or else one that tells of a single replica."""
     replica = get_default_graph().scopes.replica
