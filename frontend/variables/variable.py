@@ -26,6 +26,7 @@ from graphlift.frontend.ops.array.gathering import gather, gather_nd
 from graphlift.frontend.ops.basic import identity
 from graphlift.frontend.ops.control.cond import cond
 from graphlift.frontend.tensor_shape import TensorShape
+from graphlift.frontend.variables import initial_values
 from graphlift.frontend.variables.batch_updates import batch_scatter_update
 
 
@@ -174,7 +175,7 @@ class Variable(Operators, metaclass=_Creating):
                 value = convert_to_tensor(
                     initial_value() if called else initial_value, dtype, "initial_value"
                 )
-            value = _lifted(value, {})
+            value = initial_values.lifted(value, {})
             if value.op.region is not None:
                 raise ValueError(
                     f"Initializer for variable {scope} is from inside a control-flow construct, "
@@ -351,13 +352,18 @@ class Variable(Operators, metaclass=_Creating):
     def __repr__(self) -> str:
         return f"<tf.Variable '{self.name}' shape={self.shape} dtype={self.dtype.name}>"
 
+    def _guarded_start(self) -> Tensor:
+        return initial_values.guarded(
+            self.initial_value, self.initial_value.graph.attachments.get(Variable, {})
+        )
+
 
 class RefVariable(Variable):
     """A variable that each consumer reads when it runs."""
 
     def _declare(self, shape: Any, dtype: DType, scope: str, validate_shape: bool) -> None:
         self._variable = state.VariableV2(shape=shape, dtype=dtype, name=scope)
-        value = _guarded(self.initial_value)
+        value = self._guarded_start()
         self.initializer = state.assign(self._variable, value, validate_shape).op
         self._snapshot = identity(self._variable, "read")
 
@@ -383,7 +389,7 @@ class ResourceVariable(Variable):
     def _declare(self, shape: Any, dtype: DType, scope: str, validate_shape: bool) -> None:
         self._variable = state.VarHandleOp(shape=shape, dtype=dtype, shared_name=scope[:-1], name=scope)
         self.initializer = state.Assign(
-            self._variable, _guarded(self.initial_value), validate_shape=False, name="Assign"
+            self._variable, self._guarded_start(), validate_shape=False, name="Assign"
         )
         self._snapshot = state.ReadVariableOp(self._variable, name="Read/ReadVariableOp")
 
@@ -424,44 +430,6 @@ class ResourceVariable(Variable):
 
     def _as_graph_element(self) -> Tensor:
         return self._snapshot
-
-
-def _lifted(value: Tensor, copies: dict[Operation, Operation]) -> Tensor:
-    """A tensor of a shard's step, built again at the top level unless it follows from the step's input."""
-    op, graph = value.op, value.graph
-    if op.region is None or op.region is not graph.scopes.step or op.type == "Parameter" or op.regions:
-        return value
-    if op not in copies:
-        inputs = [_lifted(x, copies) for x in op.inputs]
-        if op.definition.writes or any(x.op.region is not None for x in inputs):
-            return value
-        copies[op] = graph.add(op.definition, inputs, op.attrs, graph.unique_name(op.type))
-    return copies[op].outputs[value.value_index]
-
-
-def _guarded(value: Tensor) -> Tensor:
-    """`value`, rebuilt so that the variables it reads give their initial values while they have no others."""
-    graph = value.graph
-    variables = graph.attachments.get(Variable, {})
-    ancestors, pending = set(), [value.op]
-    while pending:
-        op = pending.pop()
-        if op not in ancestors and not op.regions and not op.definition.writes:
-            ancestors.add(op)
-            pending += [x.op for x in op.inputs] if op.definition.rule != "IsVariableInitialized" else []
-    new: dict[Tensor, Tensor] = {}
-    for op in sorted(ancestors, key=lambda op: op._id):
-        if op in variables and variables[op].initializer is not None:
-            new[op.outputs[0]] = variables[op].initialized_value()
-        elif op.type == "ReadVariableOp" and op.inputs[0] in new:
-            new[op.outputs[0]] = new[op.inputs[0]]
-        elif op.definition.rule != "IsVariableInitialized" and any(x in new for x in op.inputs):
-            with graph.control_dependencies(op.control_inputs):
-                clone = graph.add(
-                    op.definition, [new.get(x, x) for x in op.inputs], op.attrs, graph.unique_name(op.type)
-                )
-            new.update(zip(op.outputs, clone.outputs))
-    return new.get(value, value)
 
 
 def _to_tensor(variable: Variable, dtype: Any, name: str | None, as_ref: bool) -> Tensor:
