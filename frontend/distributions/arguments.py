@@ -12,7 +12,7 @@ import ml_dtypes
 from graphlift.frontend import dtypes
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.ops import checks
-from graphlift.frontend.ops import vocabulary as ops
+from graphlift.frontend.ops import primitives as ops
 
 
 def gen_new_seed(seed: int | None, salt: str) -> int | None:

@@ -14,7 +14,7 @@ from graphlift.frontend import dtypes
 from graphlift.frontend.distributions import divergence
 from graphlift.frontend.graph.convert import is_tensor
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
-from graphlift.frontend.ops import vocabulary as ops
+from graphlift.frontend.ops import primitives as ops
 from graphlift.frontend.tensor_shape import TensorShape
 
 

@@ -10,7 +10,7 @@ from graphlift.frontend import dtypes
 from graphlift.frontend.distributions.tensors import last_axes
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.ops import checks
-from graphlift.frontend.ops import vocabulary as ops
+from graphlift.frontend.ops import primitives as ops
 from graphlift.frontend.tensor_shape import TensorShape
 
 _OPPOSITE = {"forward": "inverse", "inverse": "forward"}

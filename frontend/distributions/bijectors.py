@@ -14,7 +14,7 @@ from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.linear_operators import combined, matrices
 from graphlift.frontend.linear_operators.base import LinearOperator
 from graphlift.frontend.ops import checks
-from graphlift.frontend.ops import vocabulary as ops
+from graphlift.frontend.ops import primitives as ops
 
 __all__ = [
     "Affine",

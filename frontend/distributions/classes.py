@@ -12,7 +12,7 @@ from graphlift.frontend.distributions.gamma import class_covariance
 from graphlift.frontend.distributions.location_scale import open_uniform
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.ops import checks, random
-from graphlift.frontend.ops import vocabulary as ops
+from graphlift.frontend.ops import primitives as ops
 from graphlift.frontend.ops.nn import losses
 
 

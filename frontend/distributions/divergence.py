@@ -7,7 +7,7 @@ from typing import Any
 
 from graphlift.frontend.class_tables import ClassTable
 from graphlift.frontend.graph.nodes import Tensor
-from graphlift.frontend.ops import vocabulary as ops
+from graphlift.frontend.ops import primitives as ops
 from graphlift.frontend.ops.control.basics import Assert
 
 DIVERGENCES = ClassTable("KL")

@@ -10,7 +10,7 @@ from graphlift.frontend.distributions.divergence import closed_form
 from graphlift.frontend.distributions.location_scale import open_uniform
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.ops import checks
-from graphlift.frontend.ops import vocabulary as ops
+from graphlift.frontend.ops import primitives as ops
 from graphlift.frontend.ops.random import random_gamma
 
 

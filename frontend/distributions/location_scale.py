@@ -12,8 +12,8 @@ from graphlift.frontend.distributions.arguments import gen_new_seed
 from graphlift.frontend.distributions.base import Family
 from graphlift.frontend.distributions.divergence import closed_form
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
+from graphlift.frontend.ops import primitives as ops
 from graphlift.frontend.ops import random
-from graphlift.frontend.ops import vocabulary as ops
 
 
 def open_uniform(shape: Tensor, dtype: Any, seed: int | None) -> Tensor:

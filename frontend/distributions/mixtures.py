@@ -11,7 +11,7 @@ from graphlift.frontend.distributions.arguments import gen_new_seed
 from graphlift.frontend.distributions.base import NOT_REPARAMETERIZED, Distribution, Family
 from graphlift.frontend.distributions.classes import Categorical
 from graphlift.frontend.graph.nodes import Tensor
-from graphlift.frontend.ops import vocabulary as ops
+from graphlift.frontend.ops import primitives as ops
 from graphlift.frontend.tensor_shape import TensorShape
 
 

@@ -11,7 +11,7 @@ from graphlift.frontend.distributions.transformed import TransformedDistribution
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.linear_operators.matrices import Diagonal
 from graphlift.frontend.ops import checks
-from graphlift.frontend.ops import vocabulary as ops
+from graphlift.frontend.ops import primitives as ops
 from graphlift.frontend.ops.linalg.solving import cholesky
 
 

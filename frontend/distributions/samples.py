@@ -9,7 +9,7 @@ import numpy as np
 from graphlift.frontend import dtypes
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.ops import checks
-from graphlift.frontend.ops import vocabulary as ops
+from graphlift.frontend.ops import primitives as ops
 from graphlift.frontend.ops.math import elementwise
 from graphlift.frontend.ops.math.sorting import top_k
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
-from graphlift.frontend.ops import vocabulary as ops
+from graphlift.frontend.ops import primitives as ops
 
 HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 _ROOT_HALF = math.sqrt(0.5)

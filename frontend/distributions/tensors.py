@@ -12,7 +12,7 @@ import numpy as np
 from graphlift.frontend import dtypes
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.ops import checks
-from graphlift.frontend.ops import vocabulary as ops
+from graphlift.frontend.ops import primitives as ops
 
 
 def last_axes(count: TensorLike, skipped: TensorLike = 0) -> Tensor:

@@ -14,7 +14,7 @@ from graphlift.frontend.distributions.location_scale import Logistic
 from graphlift.frontend.distributions.tensors import last_axes, rotate_transpose
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.ops import checks
-from graphlift.frontend.ops import vocabulary as ops
+from graphlift.frontend.ops import primitives as ops
 from graphlift.frontend.tensor_shape import TensorShape
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from graphlift.frontend.distributions import gamma, location_scale
-from graphlift.frontend.ops import vocabulary as ops
+from graphlift.frontend.ops import primitives as ops
 
 
 def _variant(base: type, name: str, **maps: Callable[..., Any]) -> type:

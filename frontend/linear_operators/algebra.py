@@ -10,7 +10,7 @@ from typing import Any
 from graphlift.frontend.class_tables import ClassTable
 from graphlift.frontend.linear_operators import combined, matrices, structured
 from graphlift.frontend.linear_operators.base import ADJOINT, CHOLESKY, INVERSE, MATMUL, SOLVE, LinearOperator
-from graphlift.frontend.ops import vocabulary as ops
+from graphlift.frontend.ops import primitives as ops
 from graphlift.frontend.ops.linalg.solving import cholesky
 
 _Diag, _Scaled = matrices.LinearOperatorDiag, matrices.LinearOperatorScaledIdentity

@@ -15,7 +15,7 @@ from graphlift.frontend.graph.convert import is_tensor
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.linear_operators import batches
 from graphlift.frontend.ops import checks
-from graphlift.frontend.ops import vocabulary as ops
+from graphlift.frontend.ops import primitives as ops
 from graphlift.frontend.ops.linalg import solving
 from graphlift.frontend.tensor_shape import Dimension, TensorShape
 from graphlift.frontend.variables.variable import Variable

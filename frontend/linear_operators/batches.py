@@ -8,7 +8,7 @@ from typing import Any
 
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.ops import checks
-from graphlift.frontend.ops import vocabulary as ops
+from graphlift.frontend.ops import primitives as ops
 from graphlift.frontend.ops.linalg import solving
 
 

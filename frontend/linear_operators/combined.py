@@ -11,7 +11,7 @@ from typing import Any
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.linear_operators import base, batches, matrices
 from graphlift.frontend.linear_operators.base import Hint, LinearOperator, held, implied
-from graphlift.frontend.ops import vocabulary as ops
+from graphlift.frontend.ops import primitives as ops
 
 
 def _delegated(method: str, change: Callable[[Tensor], Any] = lambda result: result) -> Any:

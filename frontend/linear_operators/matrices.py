@@ -10,7 +10,7 @@ from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.linear_operators import base, batches
 from graphlift.frontend.linear_operators.base import Hint, LinearOperator, held, implied
 from graphlift.frontend.ops import checks
-from graphlift.frontend.ops import vocabulary as ops
+from graphlift.frontend.ops import primitives as ops
 from graphlift.frontend.variables.variable import Variable
 
 

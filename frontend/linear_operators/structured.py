@@ -13,7 +13,7 @@ from graphlift.frontend.linear_operators import base
 from graphlift.frontend.linear_operators.base import Hint, LinearOperator, held, implied
 from graphlift.frontend.linear_operators.matrices import Diagonalized, real_or_none
 from graphlift.frontend.ops import checks
-from graphlift.frontend.ops import vocabulary as ops
+from graphlift.frontend.ops import primitives as ops
 from graphlift.frontend.ops.math import fourier
 from graphlift.frontend.tensor_shape import TensorShape
 

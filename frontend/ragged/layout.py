@@ -9,7 +9,7 @@ import numpy as np
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
-from graphlift.frontend.ops import vocabulary as ops
+from graphlift.frontend.ops import primitives as ops
 from graphlift.frontend.ops.control.basics import Assert
 from graphlift.frontend.ragged import partitions, rows
 from graphlift.frontend.ragged.rows import depth

@@ -9,7 +9,7 @@ import numpy as np
 from graphlift.frontend import dtypes
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.ops import checks
-from graphlift.frontend.ops import vocabulary as ops
+from graphlift.frontend.ops import primitives as ops
 
 
 def indices(value: TensorLike, name: str, rank: int = 1) -> Tensor:

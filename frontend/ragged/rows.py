@@ -9,7 +9,7 @@ from typing import Any
 from graphlift.frontend import dtypes
 from graphlift.frontend.graph.composites import SparseTensor, is_sparse
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
-from graphlift.frontend.ops import vocabulary as ops
+from graphlift.frontend.ops import primitives as ops
 from graphlift.frontend.ragged import partitions
 from graphlift.frontend.ragged.tensor import BUILDERS, RaggedTensor, convert, nrows
 

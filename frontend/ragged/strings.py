@@ -11,7 +11,7 @@ import numpy as np
 from graphlift.frontend import dtypes
 from graphlift.frontend.graph.builder import renamed
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
-from graphlift.frontend.ops import vocabulary as ops
+from graphlift.frontend.ops import primitives as ops
 from graphlift.frontend.ops.strings import text, unicode
 from graphlift.frontend.ragged import arithmetic, layout, partitions, rows
 from graphlift.frontend.ragged.rows import depth

@@ -13,7 +13,7 @@ from graphlift.frontend.graph.composites import Composite, SparseTensor
 from graphlift.frontend.graph.convert import register_tensor_conversion_function
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.ops import checks
-from graphlift.frontend.ops import vocabulary as ops
+from graphlift.frontend.ops import primitives as ops
 from graphlift.frontend.ops.control.basics import Assert
 from graphlift.frontend.ragged import partitions
 from graphlift.frontend.ragged.partitions import indices
