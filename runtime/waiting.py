@@ -73,7 +73,7 @@ class Meeting:
         with self._changed:
             wait_until(self._changed, lambda: self._is_over or ready())
             if self._is_over:
-                raise errors.CancelledError(None, None, "The session was closed")
+                raise errors.CancelledError(None, None, "The operation was cancelled: the session was closed")
             yield
             self._changed.notify_all()
 

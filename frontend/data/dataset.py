@@ -87,7 +87,13 @@ class Dataset(specs.HasElements):
 
     @staticmethod
     def from_tensor_slices(tensors: Any) -> Dataset:
-        """A dataset whose element `i` holds row `i` of each of the tensors."""
+        """A dataset whose element `i` holds row `i` of each of the tensors, or is dataset `i` of a list."""
+        if isinstance(tensors, list) and tensors and all(isinstance(x, Dataset) for x in tensors):
+            singles = list(map(Dataset.from_tensors, tensors))
+            variant = ops.DirectedInterleave(
+                Dataset.range(len(singles))._variant_tensor, [x._variant_tensor for x in singles]
+            )
+            return Dataset(variant, functools.reduce(specs.common, (x.element_spec for x in singles)))
         with name_scope("normalize_element"):
             components, spec = specs.to_tensors(tensors)
         rows = nest.map_structure(lambda part: part._unbatch(), spec)

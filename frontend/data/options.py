@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 
 class _Group:
@@ -88,3 +88,16 @@ class Options(_Group):
         "experimental_stats": StatsOptions(),
         "experimental_threading": ThreadingOptions(),
     }
+
+
+class PrivateThreadPool(NamedTuple):
+    """A hint: each prefetching stage has one thread of its own."""
+
+    num_threads: int
+    display_name: str | None = None
+    max_intra_op_parallelism: int = 1
+
+
+def override_threadpool(dataset: Any, thread_pool: PrivateThreadPool) -> Any:
+    """`dataset`, since `thread_pool` is a hint."""
+    return dataset

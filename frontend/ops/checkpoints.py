@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from graphlift.frontend.dtypes import DType
 from graphlift.frontend.graph.builder import define
+from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.shapes import Operand, Shape
 
 
@@ -67,3 +69,22 @@ LoadAndRemapMatrix = define(
     hints=["max_rows_in_memory"],
     **_EFFECT,
 )
+
+
+def load_and_remap_matrix(
+    ckpt_path: Any,
+    old_tensor_name: Any,
+    row_remapping: Any,
+    col_remapping: Any,
+    initializing_values: Any,
+    num_rows: int,
+    num_cols: int,
+    max_rows_in_memory: int = -1,
+    name: str | None = None,
+) -> Tensor:
+    """Rows and columns of a stored matrix, with the given values, by default float32, at each -1."""
+    values = convert_to_tensor(initializing_values, preferred_dtype="float32")
+    sizes: Any = {"num_rows": num_rows, "num_cols": num_cols, "max_rows_in_memory": max_rows_in_memory}
+    return LoadAndRemapMatrix(
+        ckpt_path, old_tensor_name, row_remapping, col_remapping, values, name=name, **sizes
+    )

@@ -201,6 +201,9 @@ class MutableHashTable(_StoredTable):
                 self.saveable = _SavedTable(self, name)
                 add_to_collection(GraphKeys.SAVEABLE_OBJECTS, self.saveable)
 
+    def _keys(self, keys: Any) -> Tensor:
+        return convert_to_tensor(keys, self.key_dtype, "keys")
+
     def _declare(self, **attrs: Any) -> Tensor:
         shape = self.default_value.static.shape
         return MutableHashTableOfTensors(value_shape=shape, **attrs) if shape else MutableHashTableOp(**attrs)

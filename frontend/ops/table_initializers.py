@@ -13,7 +13,7 @@ from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.builder import define
 from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.keys import GraphKeys
-from graphlift.frontend.graph.nodes import Operation, TensorLike
+from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.scopes import add_to_collection, init_scope, name_scope
 from graphlift.frontend.graph.shapes import Operand
 
@@ -120,10 +120,14 @@ class TextFileInitializer(TableInitializerBase):
         super().__init__(key_dtype, value_dtype)
         if isinstance(filename, str | bytes | None) and not filename:
             raise ValueError(f"Filename required for {name or 'a table'}.")
+        if isinstance(filename, Tensor):
+            filename.static.scalar("filename")
         _check_column("key", key_index, self.key_dtype)
         _check_column("value", value_index, self.value_dtype)
         if vocab_size is not None and vocab_size <= 0:
-            raise ValueError(f"Invalid vocab_size {vocab_size}.")
+            raise ValueError(
+                f"vocab_size must be greater than 0, got {vocab_size}. vocabulary_file: {filename}"
+            )
         self._filename = os.fspath(filename) if isinstance(filename, os.PathLike) else filename
         self._name = name
         # Tables of one file and the same columns are one table, so the file is read once.

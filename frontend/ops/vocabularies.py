@@ -74,8 +74,6 @@ class IdTableWithHashBuckets(LookupInterface):
                 raise TypeError(f"Invalid value dtype, expected int64 but got {table.value_dtype.name}.")
         if not isinstance(hasher_spec, HasherSpec):
             raise TypeError(f"hasher_spec must be of type HasherSpec, got {hasher_spec}")
-        if hasher_spec.hasher not in _HASHERS:
-            raise ValueError(f"Unknown hasher {hasher_spec.hasher}")
         self._table, self._buckets, self._hasher = table, num_oov_buckets, hasher_spec
         self.name = (name or ("hash_bucket" if table is None else table.name)).rstrip("/").rpartition("/")[2]
         self.resource_handle = None if table is None else table.resource_handle
@@ -105,6 +103,8 @@ class IdTableWithHashBuckets(LookupInterface):
             if not self._buckets:
                 return self._table.lookup(keys)
             hasher, key = self._hasher
+            if hasher not in _HASHERS:
+                raise ValueError(f"Unknown hasher {hasher}")
             keyed = [key] if hasher == "stronghash" else []
             buckets = _HASHERS[hasher](words, self._buckets, *keyed, name="hash_bucket")
             if self._table is None:
@@ -179,6 +179,8 @@ def index_table_from_tensor(
     name: str | None = None,
 ) -> Any:
     """A table from a vector's entries to their positions. Other words get a bucket, or `default_value`."""
+    if vocabulary_list is None:
+        raise ValueError("vocabulary_list must be specified.")
     stored = _stored_key_dtype(dtype, num_oov_buckets)
     with init_scope(), name_scope(name, "string_to_index"):
         keys = convert_to_tensor(vocabulary_list)

@@ -47,6 +47,9 @@ class Table:
             )
         return zip(found, values.reshape(len(found), *self.value_shape).tolist())
 
+    def reserve(self, count: int) -> None:
+        """Make room for `count` more entries."""
+
     def contents(self) -> tuple[Array, Array]:
         values = np.array(list(self.entries.values()), self.value_dtype.numpy)
         return np.array(list(self.entries), self.key_dtype.numpy), values.reshape(
@@ -96,11 +99,15 @@ class DenseTable(Table):
     def load(self, keys: Array, values: Array) -> None:
         used = np.array([tuple(key) not in (self.empty, self.deleted) for key in keys.tolist()], bool)
         super().load(keys[used].reshape(-1, *self.key_shape), values[used].reshape(-1, *self.value_shape))
+        self.buckets = max(len(keys), 4)
+
+    def reserve(self, count: int) -> None:
+        while len(self.entries) + count > _MOST_LOAD * self.buckets:
+            self.buckets *= 2
 
     def contents(self) -> tuple[Array, Array]:
         keys, values = super().contents()
-        while len(keys) > _MOST_LOAD * self.buckets:
-            self.buckets *= 2
+        self.reserve(0)
         all_keys = np.tile(np.array(self.empty, keys.dtype), (self.buckets, 1))
         blank = b"" if self.value_dtype is dtypes.string else 0
         all_values = np.full((self.buckets, math.prod(self.value_shape)), blank, values.dtype)
@@ -145,7 +152,9 @@ def size(table: Table) -> int:
 @rule("LookupTableInsertV2")
 def insert(table: Table, keys: Array, values: Array) -> None:
     with table.lock:
-        table.entries.update(table.pairs(keys, values))
+        pairs = list(table.pairs(keys, values))
+        table.reserve(len(pairs))
+        table.entries.update(pairs)
 
 
 @rule("LookupTableRemoveV2")

@@ -7,6 +7,13 @@ from typing import Any
 
 from graphlift.frontend.graph.nodes import Operation
 
+_IN_WORDS = {
+    "component_types": "component types",
+    "shapes": "component shapes",
+    "seed": "random seeds",
+    "seed2": "random seeds",
+}
+
 
 def shared(resources: dict[Any, Any], op: Operation, make: Callable[[], Any]) -> Any:
     """The object of `op`, made on first use. Ops of one type with one `shared_name` get the same."""
@@ -18,7 +25,6 @@ def shared(resources: dict[Any, Any], op: Operation, make: Callable[[], Any]) ->
     if name and (first := resources.setdefault((key, "op"), op)) is not op:
         for attr, value in op.attrs.items():
             if first.attrs[attr] != value:
-                raise ValueError(
-                    f"Shared '{name}' has {attr} {first.attrs[attr]} but requested {attr} was {value}"
-                )
+                what = _IN_WORDS.get(attr, attr)
+                raise ValueError(f"Shared '{name}' has {what} {first.attrs[attr]}, but {value} was requested")
     return found

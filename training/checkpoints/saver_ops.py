@@ -74,6 +74,7 @@ def op_list_to_dict(op_list: Any) -> dict[str, Any]:
         raise TypeError(f"Variables to save should be passed in a dict or a list: {op_list}")
     keyed: dict[str, Any] = {}
     for entry in (x for item in op_list for x in (item if isinstance(item, PartitionedVariable) else [item])):
+        entry = getattr(entry, "saveable", entry)  # That of a mutable table.
         key, is_part = _key(entry), bool(getattr(entry, "_save_slice_info", None))
         if key in keyed and not (is_part and isinstance(keyed[key], list)):
             raise ValueError(f"At least two variables have the same name: {key}")

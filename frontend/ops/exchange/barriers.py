@@ -39,7 +39,7 @@ class Barrier:
         for index, shape in enumerate(self._shapes):
             if shape and 0 in shape:
                 raise ValueError(
-                    f"Empty tensors are not supported, but received shape {shape} at index {index}"
+                    f"Empty tensors are not supported, but received shape '{shape}' at index {index}"
                 )
         self.barrier_ref = _Barrier(
             component_types=self._types, shapes=given or [], shared_name=shared_name, name=name

@@ -16,7 +16,9 @@ from graphlift.frontend.graph.shapes import Operand, Shape
 
 def _csv_shape(records: Operand, defaults: list[Operand]) -> list[Shape]:
     for index, default in enumerate(defaults):
-        if (default.rank or 0) > 1 or (default.size or 0) > 1:
+        if (default.rank or 0) > 1:
+            raise ValueError(f"Shape must be at most rank 1 but is rank {default.rank}; see field {index}")
+        if (default.size or 0) > 1:
             raise ValueError(
                 f"Shape of a default must be a length-0 or length-1 vector, or a scalar; see field {index}"
             )

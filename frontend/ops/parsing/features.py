@@ -80,8 +80,15 @@ class Layout:
                 self._add_sparse(feature.value_key, dtype)
             else:
                 shape = to_sizes(feature.shape)
+                if shape and shape[0] is None and isinstance(feature, FixedLenFeature):
+                    raise ValueError(
+                        f"First dimension of shape for feature {key} unknown. "
+                        "Consider using FixedLenSequenceFeature."
+                    )
                 if shape is None or None in shape:
-                    raise ValueError(f"All dimensions of shape for feature {key} need to be known: {shape}.")
+                    raise ValueError(
+                        f"All dimensions of shape for feature {key} need to be known but received {shape}."
+                    )
                 self.dense[key] = dtype
                 self.shapes.append(shape)
         if both := sorted(self.dense.keys() & self.sparse.keys()):
@@ -99,7 +106,7 @@ class Layout:
         for key in filter(self._is_sequence, self.dense):
             if not self.features[key].allow_missing:
                 raise ValueError(
-                    f"Unsupported: FixedLenSequenceFeature {key} requires allow_missing to be True."
+                    f"Unsupported: FixedLenSequenceFeature requires allow_missing to be True. See {key}."
                 )
         return [(None, *s) if self._is_sequence(key) else s for key, s in zip(self.dense, self.shapes)]
 
@@ -113,7 +120,12 @@ class Layout:
                 continue
             if self._is_sequence(key):
                 blank = b"" if dtype is dtypes.string else 0
-                array = to_array(blank if value is None else value, dtype).reshape(())
+                array = to_array(blank if value is None else value, dtype)
+                if array.size != 1:
+                    raise ValueError(
+                        f"Cannot reshape a tensor with {array.size} elements to shape [], to pad {key}"
+                    )
+                array = array.reshape(())
             elif value is None:
                 array = np.empty(0, dtype.numpy)
             else:

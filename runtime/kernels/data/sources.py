@@ -63,7 +63,12 @@ def random_numbers(seed: Array, seed2: Array, *, op: Operation) -> Recipe:
 
 def _as_element(item: Any, structure: Any, types: Sequence[DType], wanted: Sequence[shapes.Shape]) -> Element:
     parts = nest.flatten_up_to(structure, item)
-    arrays = [to_bytes(x) if t is dtypes.string else np.array(x, t.numpy) for x, t in zip(parts, types)]
+    arrays = []
+    for x, dtype in zip(parts, types):
+        try:
+            arrays.append(to_bytes(x) if dtype is dtypes.string else np.array(x, dtype.numpy))
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"The expected type was {dtype.name}: {error}") from None
     for array, shape in zip(arrays, wanted):
         if (
             shape is not None

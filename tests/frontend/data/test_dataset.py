@@ -58,6 +58,10 @@ ELEMENTS = {
         lambda: slices(np.int64([1, 3, 0, 2])).interleave(lambda n: numbers(10 * n, 11 * n), 2),
         [10, 30, 31, 32, 20, 21],
     ),
+    "list of datasets": (
+        lambda: slices([numbers(2), numbers(5, 8)]).interleave(lambda d: d, 2),
+        [0, 5, 1, 6, 7],
+    ),
     "sparse": (lambda: slices(sparse()).skip(1).batch(2), [([[1, 1]], [3], [2, 3])]),
     "to sparse": (
         lambda: ragged().skip(2).apply(more.dense_to_sparse_batch(2, [4])),

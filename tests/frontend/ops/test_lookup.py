@@ -110,3 +110,17 @@ def test_a_dense_table_has_vector_keys_and_survives_a_checkpoint(tmp_path):
         tf.train.Saver().restore(session, prefix)
         assert session.run(table.lookup([[4, 2], [2, 4]])).tolist() == [4, -1]
         assert session.run(table.size()) == 5
+
+
+def test_a_dense_table_grows_before_an_insert_and_restores_its_number_of_buckets(tmp_path):
+    table = tf.lookup.experimental.DenseHashTable(tf.int64, tf.int64, -1, -2, -3, 4)
+    keys = tf.placeholder(tf.int64, [None])
+    insert, buckets, saver = table.insert(keys, keys), tf.shape(table.export()[0])[0], tf.train.Saver([table])
+    with tf.Session() as session:
+        session.run(insert, {keys: [7, 7, 7, 7]})
+        assert session.run(buckets) == 8
+        prefix = saver.save(session, tmp_path / "table")
+        session.run(insert, {keys: range(20)})
+        assert session.run(buckets) == 32
+        saver.restore(session, prefix)
+        assert session.run([buckets, table.size()]) == [8, 1]

@@ -1,4 +1,5 @@
 import graphlift.v1 as tf
+from graphlift.v1.python.ops import gen_checkpoint_ops
 
 
 def test_rows_and_columns_follow_their_words_into_a_partitioned_variable(tmp_path):
@@ -20,3 +21,12 @@ def test_rows_and_columns_follow_their_words_into_a_partitioned_variable(tmp_pat
             [3, -1, 1],
             [-1] * 3,
         ]
+
+
+def test_plain_integers_fill_the_gaps_of_a_float_matrix(tmp_path):
+    stored = tf.Variable([[0.5], [1.5]], name="w")
+    with tf.Session() as session:
+        session.run(stored.initializer)
+        prefix = tf.train.Saver().save(session, tmp_path / "model")
+        matrix = gen_checkpoint_ops.load_and_remap_matrix(prefix, "w", [1, -1], [], [9], 2, 1)
+        assert session.run(matrix).tolist() == [[1.5], [9]]
