@@ -8,18 +8,14 @@ import numpy as np
 
 from graphlift.frontend.keras.backend import temporal_padding
 from graphlift.frontend.keras.state import image_data_format
+from graphlift.frontend.layers.arguments import convert_data_format
 from graphlift.frontend.layers.core import checked_data_format
 from graphlift.frontend.ops.nn.convolution import convolution
 from graphlift.frontend.ops.nn.pooling import pool
 
 
 def _layout(rank: int, data_format: str | None) -> str:
-    axes = "DHW"[-rank:]
-    return (
-        f"NC{axes}"
-        if checked_data_format(data_format or image_data_format()) == "channels_first"
-        else f"N{axes}C"
-    )
+    return convert_data_format(checked_data_format(data_format or image_data_format()), rank + 2)
 
 
 def _convolution(rank: int) -> Any:

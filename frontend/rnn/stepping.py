@@ -8,12 +8,20 @@ from typing import Any
 from graphlift.frontend import dtypes, nest
 from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.nodes import Tensor
+from graphlift.frontend.ops.array.joining import concat
 from graphlift.frontend.ops.array.selection import where
-from graphlift.frontend.ops.array.shaping import shape, zeros_like
+from graphlift.frontend.ops.array.shaping import reshape, shape, zeros_like
 from graphlift.frontend.ops.basic import cast
 from graphlift.frontend.ops.control.tensor_array import TensorArray
 from graphlift.frontend.rnn.base import Step
-from graphlift.frontend.tensor_shape import dimension_value
+from graphlift.frontend.tensor_shape import TensorShape, dimension_value
+
+
+def regrouped(x: Tensor, axes: int, sizes: Any, known: Any) -> Tensor:
+    """`x` with its first `axes` axes reshaped to `sizes`, whose static shape is `known`."""
+    result = reshape(x, concat([sizes, shape(x)[axes:]], 0))
+    result.set_shape(TensorShape(known).concatenate(x.shape[axes:]))
+    return result
 
 
 def common_size(tensors: Sequence[Tensor], axis: int, problem: str) -> Any:

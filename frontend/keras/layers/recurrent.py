@@ -20,7 +20,7 @@ from graphlift.frontend.ops.array.shaping import reshape, shape, zeros_like
 from graphlift.frontend.ops.basic import cast
 from graphlift.frontend.ops.state import assign
 from graphlift.frontend.rnn.dynamic import run_over_time, transpose_batch_time
-from graphlift.frontend.rnn.stepping import as_tensors, shaped_like
+from graphlift.frontend.rnn.stepping import as_tensors, regrouped, shaped_like
 from graphlift.frontend.tensor_shape import TensorShape, as_shape
 from graphlift.frontend.variables.scope import arguments
 
@@ -233,11 +233,6 @@ class TimeDistributed(Wrapper):
         self.built = True
 
     def call(self, inputs: Any, mask: Any = None) -> Any:
-        def regrouped(x: Any, axes: int, sizes: Any, known: Any) -> Any:
-            result = reshape(x, concat([sizes, shape(x)[axes:]], 0))
-            result.set_shape(TensorShape(known).concatenate(x.shape[axes:]))
-            return result
-
         inner = mask is not None and len(mask.shape) > 2 and accepts(self.layer.call, "mask")
         options = {"mask": regrouped(mask, 2, [-1], [None])} if inner else {}
         outputs = self.layer(regrouped(inputs, 2, [-1], [None]), **options)

@@ -26,8 +26,7 @@ from graphlift.frontend.rnn.decoding.attention import size_of
 from graphlift.frontend.rnn.decoding.attention_wrapper import AttentionWrapperState
 from graphlift.frontend.rnn.decoding.decoder import CellDecoder
 from graphlift.frontend.rnn.decoding.helpers import checked_tokens, embedder
-from graphlift.frontend.rnn.stepping import as_tensors, has_rows, shaped_like
-from graphlift.frontend.tensor_shape import TensorShape
+from graphlift.frontend.rnn.stepping import as_tensors, has_rows, regrouped, shaped_like
 
 
 class BeamSearchDecoderState(NamedTuple):
@@ -55,13 +54,6 @@ class FinalBeamSearchDecoderOutput(NamedTuple):
     beam_search_decoder_output: Any
 
 
-def _regrouped(x: Tensor, axes: int, sizes: list[Any]) -> Tensor:
-    """`x` with its first `axes` axes reshaped to `sizes`."""
-    result = reshape(x, concat([sizes, shape(x)[axes:]], 0))
-    result.set_shape(TensorShape([None] * len(sizes)).concatenate(x.shape[axes:]))
-    return result
-
-
 def tile_batch(t: Any, multiplier: Any, name: str | None = None) -> Any:
     """A nest of tensors, with each row repeated `multiplier` times on the spot."""
 
@@ -70,7 +62,7 @@ def tile_batch(t: Any, multiplier: Any, name: str | None = None) -> Any:
         if not x.shape.ndims:
             raise ValueError("t must have statically known rank, and a batch axis")
         copies = tile(expand_dims(x, 1), [1, multiplier] + [1] * (len(x.shape) - 1))
-        return _regrouped(copies, 2, [size_of(x, 0) * multiplier])
+        return regrouped(copies, 2, [size_of(x, 0) * multiplier], [None])
 
     with name_scope(name, "tile_batch", nest.flatten(t)):
         return nest.map_structure(tiled, t)
@@ -180,7 +172,8 @@ class BeamSearchDecoder(CellDecoder):
         return BeamSearchDecoderOutput(dtype, dtypes.int32, dtypes.int32)
 
     def _regroup(self, values: Any, axes: int, sizes: list[Any]) -> Any:
-        return nest.map_structure(lambda x: _regrouped(x, axes, sizes) if has_rows(x) else x, values)
+        known = [None] * len(sizes)
+        return nest.map_structure(lambda x: regrouped(x, axes, sizes, known) if has_rows(x) else x, values)
 
     def _split(self, values: Any) -> Any:
         return self._regroup(values, 1, [self._batch_size, self._beam_width])
