@@ -95,11 +95,13 @@ def sample_window(
 
 
 @rule("DrawBoundingBoxes", "DrawBoundingBoxesV2")
-def draw_boxes(images: Array, boxes: Array, colors: Array = _PALETTE) -> Array:
+def draw_boxes(images: Array, boxes: Array, colors: Array = _PALETTE[:0]) -> Array:
     _, height, width, depth = images.shape
     if colors.shape[1] < depth:
         raise ValueError(f"colors must have at least {depth} columns, one for each channel")
-    colors, images = colors if len(colors) else _PALETTE, images.copy()
+    if not len(colors):
+        colors = np.ones((1, 1)) if depth == 1 else _PALETTE  # On a gray image every box is white.
+    images = images.copy()
     corners = (boxes * np.array([height - 1, width - 1] * 2, np.float32)).astype(np.int64)
     for image, outlines in zip(images, corners.tolist()):
         for index, (top, left, bottom, right) in enumerate(outlines):

@@ -85,3 +85,9 @@ BOXES, SCORES = np.float32([[0, 0, 1, 1], [0, 0, 1, 2], [5, 5, 6, 6]]), np.float
 )
 def test_other_forms_of_suppression(suppress, want):
     check_op(suppress, tuple(map(np.array, want)), BOXES, SCORES, gradient=False, static=False)
+
+
+@pytest.mark.parametrize("colors", [None, np.zeros((0, 4), np.float32)])
+def test_every_box_on_a_gray_image_is_white_by_default(colors):
+    drawn = tf.image.draw_bounding_boxes(tf.zeros([1, 1, 1, 1]), [[[0.0, 0, 1, 1]] * 2], colors=colors)
+    assert tf.Session().run(drawn).item() == 1
