@@ -272,7 +272,8 @@ def _filled(value: int, shape: Any, dtype: DType, scope: str) -> Tensor:
         sizes = [-1]
     if min(sizes, default=0) >= 0 and math.prod(sizes) < _LARGEST_FILLED_CONSTANT:
         return constant(element, dtype, sizes, scope)
-    dims = convert_to_tensor(shape, name="shape", preferred_dtype=dtypes.int32)
+    narrowest = dtypes.int64 if max(sizes) > dtypes.int32.max else dtypes.int32
+    dims = convert_to_tensor(shape, name="shape", preferred_dtype=narrowest)
     return Fill(dims, constant(element, dtype), name=scope)
 
 

@@ -53,3 +53,8 @@ def test_sizes_may_be_floats_that_a_division_gave():
 
 def test_one_unknown_size_of_a_reshape_follows_from_the_others():
     assert tf.reshape(tf.zeros(6), [tf.placeholder(tf.int32, []), 2]).shape.as_list() == [3, 2]
+
+
+def test_a_size_beyond_32_bits_is_kept():
+    made = tf.zeros([2**33, 1]), tf.ones([2**33, 1]), tf.zeros_like(tf.placeholder(tf.bool, [2**33, 1]))
+    assert [x.shape.as_list() for x in made] == [[2**33, 1]] * 3
