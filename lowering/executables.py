@@ -42,7 +42,7 @@ def _compiled(cutter: Cutter, options: Options, segment: Segment, given: Particu
         with timeline.span("compiling"), tensorflow_numerics(options):
             flags = compiler_options(options, given.platform, traced.jaxpr)
             is_plain = not executable.written and not given.placement and options.applies("pieces")
-            in_pieces = compile_in_pieces(traced, flags) if is_plain else None
+            in_pieces: Any = is_plain and compile_in_pieces(traced, flags)
             executable.call = in_pieces or traced.lower().compile(flags)
     return executable
 
