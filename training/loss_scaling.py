@@ -13,7 +13,7 @@ from graphlift.frontend.graph.scopes import init_scope
 from graphlift.frontend.modules import Trackable
 from graphlift.frontend.ops.array.selection import where
 from graphlift.frontend.ops.basic import cast
-from graphlift.frontend.ops.control.basics import group, no_op
+from graphlift.frontend.ops.control.basics import group, no_op, with_dependencies
 from graphlift.frontend.ops.control.cond import cond
 from graphlift.frontend.ops.math import elementwise
 from graphlift.frontend.ops.math.reductions import reduce_all
@@ -31,7 +31,7 @@ class LossScale(Trackable, abc.ABC):
         """The factor now, a float32 scalar."""
 
     @abc.abstractmethod
-    def update(self, grads: Any) -> tuple[Operation, Any]:
+    def update(self, grads: Any) -> tuple[Operation | Tensor, Any]:
         """The op that adapts the factor to these unscaled gradients, and whether they should be applied."""
 
     @abc.abstractmethod
@@ -63,6 +63,9 @@ class FixedLossScale(LossScale):
     def get_config(self) -> dict[str, Any]:
         return {"loss_scale_value": self._value}
 
+    def __repr__(self) -> str:
+        return f"FixedLossScale({self._value})"
+
 
 class DynamicLossScale(LossScale):
     """Shrinks at a gradient that is not finite, and grows after `increment_period` steps without one."""
@@ -84,7 +87,7 @@ class DynamicLossScale(LossScale):
     def __call__(self) -> Tensor:
         return convert_to_tensor(self._current_loss_scale)
 
-    def update(self, grads: Any) -> tuple[Operation, Any]:
+    def update(self, grads: Any) -> tuple[Tensor, Any]:
         given = [
             g.values if isinstance(g, IndexedSlices) else g for g in nest.flatten(grads) if g is not None
         ]
@@ -92,17 +95,22 @@ class DynamicLossScale(LossScale):
         scale, steps = self(), self._num_good_steps + 1
         is_due, larger = steps >= self.increment_period, scale * self.multiplier
         grown = where(is_due & are_finite(larger), larger, scale)
-        return group(
+        updates = [
             self._current_loss_scale.assign(
                 where(is_finite, grown, elementwise.maximum(scale / self.multiplier, 1))
             ),
             self._num_good_steps.assign(steps * cast(is_finite & ~is_due, dtypes.int64)),
-        ), is_finite
+        ]
+        return with_dependencies(updates, is_finite), is_finite
 
     def get_config(self) -> dict[str, Any]:
         return {
             name: getattr(self, name) for name in ("initial_loss_scale", "increment_period", "multiplier")
         }
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{name}={value}" for name, value in self.get_config().items())
+        return f"DynamicLossScale({settings})"
 
 
 def get(identifier: Any) -> Any:

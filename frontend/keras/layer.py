@@ -98,6 +98,7 @@ class Layer(base.Layer):
     The layers and variables in its attributes count as its own.
     """
 
+    _first_number = 0
     supports_masking = False
     stateful = False
     _trainable = True

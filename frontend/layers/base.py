@@ -81,6 +81,9 @@ class Layer:
     _tracks_sub_layers = False
     """Whether the weights, losses and updates of the layers in its attributes count as its own."""
 
+    _first_number = 1
+    """The suffix in the `name` of the first layer of a class. Variables go by the scope instead."""
+
     _unconditional: frozenset[Any] = frozenset()
     """The losses and updates that need no input."""
 
@@ -102,7 +105,8 @@ class Layer:
         self.name = self._base_name = getattr(name, "name", name) or words.lower()
         if not name:
             counts = get_default_graph().attachments.setdefault(state.LAYER_NAMES, collections.Counter())
-            self.name += f"_{counts[self.name]}" if counts[self.name] else ""
+            number = counts[self.name] + self._first_number
+            self.name += f"_{number}" if number else ""
             counts[self._base_name] += 1
         self._scope: Any = None
         if scope:

@@ -88,3 +88,10 @@ def load_and_remap_matrix(
     return LoadAndRemapMatrix(
         ckpt_path, old_tensor_name, row_remapping, col_remapping, values, name=name, **sizes
     )
+
+
+def restore_v2(
+    prefix: Any, tensor_names: Any, shape_and_slices: Any, dtypes: Any, name: str | None = None
+) -> Any:
+    """The stored tensors, or slices of them, under these keys."""
+    return RestoreV2(prefix, tensor_names, shape_and_slices, dtypes=dtypes, name=name)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from graphlift.formats.records import TFRecordOptions
 from graphlift.frontend.graph.builder import OpBuilder, define
+from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.shapes import scalar_shape
 
@@ -85,6 +86,8 @@ class ReaderBase:
 
     def restore_state(self, state: TensorLike, name: str | None = None) -> Operation:
         """An op that goes back to a serialized state."""
+        state = convert_to_tensor(state, "string", "state")
+        state.static.scalar("state")
         return ReaderRestoreState(self.reader_ref, state, name=name)
 
     def reset(self, name: str | None = None) -> Operation:

@@ -23,8 +23,9 @@ def shared(resources: dict[Any, Any], op: Operation, make: Callable[[], Any]) ->
         resources.setdefault(key, make())
     found = resources[key]
     if name and (first := resources.setdefault((key, "op"), op)) is not op:
+        is_seeded = op.attrs.get("seed") or op.attrs.get("seed2")  # With no seed, any order will do.
         for attr, value in op.attrs.items():
-            if first.attrs[attr] != value:
+            if first.attrs[attr] != value and (is_seeded or not attr.startswith("seed")):
                 what = _IN_WORDS.get(attr, attr)
                 raise ValueError(f"Shared '{name}' has {what} {first.attrs[attr]}, but {value} was requested")
     return found

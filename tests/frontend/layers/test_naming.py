@@ -32,3 +32,10 @@ def test_a_deep_copy_of_a_layer_shares_its_weights_but_not_its_settings():
     twin.notes.append("second")
     twin(tf.zeros([1, 2]))
     assert (twin.scope_name, twin.weights, layer.notes) == ("head", tf.global_variables(), ["first"])
+
+
+def test_an_unnamed_layer_is_numbered_from_one_and_its_scope_from_zero():
+    layer = tf.layers.Dense(1)
+    layer(tf.zeros([1, 1]))
+    assert (layer.name, layer.kernel.name) == ("dense_1", "dense/kernel:0")
+    assert tf.keras.layers.Flatten().name == "flatten"

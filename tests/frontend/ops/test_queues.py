@@ -134,3 +134,10 @@ def test_readers_go_through_their_files(session, tmp_path, monkeypatch, make, co
     ]
     session.run(reader.reset())
     assert session.run(reader.num_records_produced()) == 0
+
+
+def test_an_unseeded_declaration_shares_a_seeded_queue():
+    seeded, other = (tf.RandomShuffleQueue(2, 0, tf.int32, seed=seed, shared_name="q") for seed in (5, None))
+    with tf.Session() as session:
+        session.run(seeded.enqueue(3))
+        assert session.run(other.dequeue()) == 3
