@@ -16,7 +16,7 @@ from graphlift.frontend.variables.initializers import Zeros
 from graphlift.frontend.variables.scope import get_local_variable
 from graphlift.training.checkpoints.directory import checkpoints_iterator
 from graphlift.training.monitoring.creation import ChiefSessionCreator
-from graphlift.training.monitoring.hooks import FinalOpsHook
+from graphlift.training.monitoring.hooks import FinalOpsHook, StopAfterNEvalsHook
 from graphlift.training.monitoring.protocol import SessionRunHook
 from graphlift.training.monitoring.scaffold import Scaffold
 from graphlift.training.monitoring.session import MonitoredSession
@@ -67,8 +67,13 @@ def evaluate_once(
 ) -> Any:
     """The values of `final_ops`, after `eval_ops` have run over the restored model."""
     logs.info("Starting evaluation at %s", time.strftime("%Y-%m-%dT%H:%M:%SZ"))
+    counter = None
     if eval_ops is not None and get_collection(GraphKeys.EVAL_STEP):
-        eval_ops = [eval_ops, get_or_create_eval_step().assign_add(1)]
+        counter = get_or_create_eval_step()
+        eval_ops = [eval_ops, counter.assign_add(1)]
+    for hook in hooks or ():
+        if isinstance(hook, StopAfterNEvalsHook):
+            hook.counter = counter
     final = FinalOpsHook(final_ops, final_ops_feed_dict)
     creator = ChiefSessionCreator(scaffold, master, config, None, checkpoint_path)
     with MonitoredSession(creator, [*(hooks or ()), final]) as session:

@@ -178,6 +178,9 @@ class FeedFnHook(SessionRunHook):
 class StopAfterNEvalsHook(SessionRunHook):
     """Stops after `num_evals` runs; never if that is None."""
 
+    counter: Any = None
+    """The evaluation's step variable, if the model has one: by adding to it, a run counts for several."""
+
     def __init__(self, num_evals: int | None, log_progress: bool = True) -> None:
         self._num_evals, self._log_progress = num_evals, log_progress
 
@@ -185,7 +188,7 @@ class StopAfterNEvalsHook(SessionRunHook):
         self._done = 0
 
     def after_run(self, run_context: SessionRunContext, run_values: SessionRunValues) -> None:
-        self._done += 1
+        self._done = self._done + 1 if self.counter is None else run_context.session.run(self.counter)
         limit = self._num_evals
         finished = limit is not None and self._done >= limit
         if self._log_progress and (finished or self._done % max((limit or 0) // 10, 1) == 0):
