@@ -139,6 +139,12 @@ class Estimator:
             raise ValueError("model_fn should return an EstimatorSpec.")
         return spec
 
+    def _convert_train_steps_to_hooks(self, steps: int | None, max_steps: int | None) -> list[SessionRunHook]:
+        return [StopAtStepHook(steps, max_steps)] if steps or max_steps else []
+
+    def _convert_eval_steps_to_hooks(self, steps: int | None) -> list[SessionRunHook]:
+        return [StopAfterNEvalsHook(steps)] if steps else []
+
     @contextlib.contextmanager
     def _new_graph(self) -> Iterator[Graph]:
         graph, device_fn = Graph(), self._config.device_fn
@@ -214,11 +220,12 @@ class Estimator:
         if max_steps is not None and max_steps <= job.from_chief("the saved global step", saved):
             logs.info("Skipping training since max_steps has already saved.")
             return self
-        stop = StopAtStepHook(steps, max_steps) if steps or max_steps else None
+        stops = self._convert_train_steps_to_hooks(steps, max_steps)
+        stop = next((hook for hook in stops if isinstance(hook, StopAtStepHook)), None)
         with self._new_graph():
             spec, input_hooks = self._build(input_fn, ModeKeys.TRAIN, stop)
             self._warm_start()
-            loss, hooks = None, [*input_hooks, *hooks, *([stop] if stop else [])]
+            loss, hooks = None, [*input_hooks, *hooks, *stops]
             with training_session(spec, self._config, hooks, listeners) as session:
                 while not session.should_stop():
                     _, loss = session.run([spec.train_op, spec.loss])
@@ -254,7 +261,7 @@ class Estimator:
     ) -> dict[str, Any]:
         _check_positive("steps", steps)
         update, values = results.metric_ops(spec)
-        hooks = [*hooks, *([StopAfterNEvalsHook(steps)] if steps else []), *spec.evaluation_hooks]
+        hooks = [*hooks, *self._convert_eval_steps_to_hooks(steps), *spec.evaluation_hooks]
         config = self._config
         found = evaluate_once(
             prefix,

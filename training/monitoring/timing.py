@@ -64,6 +64,9 @@ class GlobalStepHook(SessionRunHook):
     def before_run(self, run_context: SessionRunContext) -> SessionRunArgs | None:
         return SessionRunArgs(self._global_step_tensor)
 
+    def _set_steps_per_run(self, steps_per_run: int) -> None:
+        """A hint: the step is read after every run, however many steps that made."""
+
     def _step_after(self, run_context: SessionRunContext, fetched: Any) -> Any:
         """The step at the end of a run. A fetched ref variable shows it; any other may be from before."""
         step = self._global_step_tensor

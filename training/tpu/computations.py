@@ -8,12 +8,13 @@ from typing import Any
 from graphlift.frontend import nest
 from graphlift.frontend.graph.convert import constant, convert_to_tensor
 from graphlift.frontend.graph.nodes import Operation, Tensor
-from graphlift.frontend.graph.scopes import control_dependencies, get_default_graph
+from graphlift.frontend.graph.scopes import control_dependencies, device, get_default_graph
 from graphlift.frontend.ops.array.joining import concat, stack
 from graphlift.frontend.ops.array.slicing import split
 from graphlift.frontend.ops.basic import identity
 from graphlift.frontend.ops.control import loops, replicas
 from graphlift.frontend.ops.control.basics import group, no_op
+from graphlift.frontend.ops.exchange.infeed_queue import InfeedQueue
 from graphlift.frontend.variables.scope import get_variable_scope
 from graphlift.runtime.hosts import job
 from graphlift.training.tpu.shards import one_shard
@@ -72,6 +73,18 @@ def _in_own_scope(computation: Computation, *inputs: Any) -> Any:
         variables.set_use_resource(before)
 
 
+def _with_infeed(inputs: Sequence[Sequence[Any]], queue: InfeedQueue) -> list[list[Any]]:
+    """Each replica's inputs, and then its next tuple, which the host takes before the replicas start."""
+    if job.count() > 1:
+        raise NotImplementedError("An `infeed_queue` feeds the shards of one process, and not of several.")
+    queue.set_number_of_shards(len(inputs))
+    joined = []
+    for index, own in enumerate(inputs):
+        with device(f"/device:TPU:{index}"):
+            joined.append([*own, *queue.generate_dequeue_op()])
+    return joined
+
+
 def replicate(
     computation: Computation,
     inputs: Sequence[Sequence[Any]] | None = None,
@@ -84,12 +97,14 @@ def replicate(
 
     The ops that it returns run with any of its tensors; if there are only ops, each replica gives one.
     """
-    _refuse(infeed_queue=infeed_queue, device_assignment=device_assignment, maximum_shapes=maximum_shapes)
+    _refuse(device_assignment=device_assignment, maximum_shapes=maximum_shapes)
     inputs = [[]] if inputs is None else inputs
     if not isinstance(inputs, list) or not all(isinstance(own, list | tuple) for own in inputs):
         raise TypeError("tpu.replicate() inputs must be a list of lists/tuples")
     if not inputs:
         return []
+    if infeed_queue is not None:
+        inputs = _with_infeed(inputs, infeed_queue)
     for own in inputs[1:]:
         nest.assert_same_structure(inputs[0], own, check_types=False)
     columns = [list(map(convert_to_tensor, column)) for column in zip(*map(nest.flatten, inputs))]
@@ -99,7 +114,8 @@ def replicate(
         nonlocal returned
         returned = _in_own_scope(computation, *nest.pack_sequence_as(inputs[0], own))
         tensors, ops = _tensors_and_ops(returned)
-        with control_dependencies([*ops, *tensors]):
+        # A tuple is taken from the infeed even if the computation has no use for it.
+        with control_dependencies([*ops, *tensors, *(own[-1:] if infeed_queue else ())]):
             return list(map(identity, tensors)) or [no_op()]
 
     if len(inputs) == 1:
@@ -186,20 +202,23 @@ def while_loop(
     infeed_queue: Any = None,
     name: str | None = None,
 ) -> Any:
-    """A loop whose body returns the new values, and then ops that each turn must run. `name` is a hint."""
-    _refuse(infeed_queue=infeed_queue)
+    """A loop whose body returns the new values, and then ops that each turn must run. `name` is a hint.
+
+    After the values, the body gets the next tuple of any `infeed_queue`.
+    """
     initial = [convert_to_tensor(x) for x in inputs or ()]
     count, scopes = len(initial), get_default_graph().scopes
 
     def turn(*values: Tensor) -> list[Tensor]:
         with scopes.changed(step=scopes.region):
-            tensors, ops = _tensors_and_ops(body(*values[:count]))
+            fed = [] if infeed_queue is None else infeed_queue.generate_dequeue_op()
+            tensors, ops = _tensors_and_ops(body(*values[:count], *fed))
         found, wanted = ([x.dtype.base_dtype for x in group] for group in (tensors, initial))
         if found != wanted:
             raise TypeError(
                 f"Mismatch between input types and output types for training loop body: {wanted} vs {found}"
             )
-        with control_dependencies(ops):
+        with control_dependencies([*ops, *fed]):
             return list(map(identity, tensors or values))
 
     return loops.while_loop(lambda *x: condition(*x[:count]), turn, initial or [constant(0)])

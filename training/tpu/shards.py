@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from graphlift.frontend import logs
+from graphlift.frontend.graph.graph import Graph
 from graphlift.frontend.graph.scopes import get_default_graph
 from graphlift.frontend.losses import Reduction
 from graphlift.frontend.ops.control.replicas import cross_replica_sum, replica_count
@@ -23,6 +24,12 @@ class TpuContext:
     def number_of_shards(self) -> int | None:
         """None outside a sharded computation."""
         return replica_count() or get_default_graph().attachments.get(_ONE_SHARD)
+
+
+def is_building_shards(graph: Graph) -> bool:
+    """Whether a graph's new ops go into a computation for the TPU."""
+    with graph.as_default():
+        return TpuContext().number_of_shards is not None
 
 
 @contextlib.contextmanager
@@ -47,8 +54,19 @@ class TPUContext:
         num_hosts: int = 1,
         current_host: int = 0,
         call: tuple[int, int] | None = None,
+        *,
+        internal_ctx: Any = None,
+        input_device: str | None = None,
+        invocation_index: int = 0,
+        call_from_input_fn: bool = True,
     ) -> None:
-        """`call` is the index of a call of the input function, and the number of those on all hosts."""
+        """`call` is the index of a call of the input function, and the number of those on all hosts.
+
+        A program's own copy of TPUEstimator gives the keywords instead. `input_device` is a hint.
+        """
+        if internal_ctx is not None:
+            num_replicas, num_hosts = internal_ctx.num_replicas, internal_ctx.num_hosts
+            call = (invocation_index, num_hosts) if call_from_input_fn else None
         self.num_replicas, self.num_hosts, self.current_host = num_replicas, num_hosts, current_host
         self.num_of_replicas_per_host = num_replicas // num_hosts
         self._call = call

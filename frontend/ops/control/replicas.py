@@ -12,6 +12,7 @@ from graphlift.frontend import dtypes, nest
 from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.builder import OpBuilder, define
 from graphlift.frontend.graph.convert import constant, convert_to_tensor
+from graphlift.frontend.graph.copying import with_bodies
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.regions import Region
 from graphlift.frontend.graph.scopes import get_default_graph, name_scope
@@ -20,6 +21,8 @@ from graphlift.frontend.ops.basic import identity
 from graphlift.frontend.ops.control.basics import with_dependencies
 
 KIND = "replica"
+REPLICATED = "_tpu_replicate"
+"""The annotation of an op that runs on every replica. It holds the name of the computation."""
 _COUNT = object()
 
 
@@ -109,6 +112,8 @@ def replicate(
         inputs, region.captures(), body=region, replicas=replicas, returned=len(types), Tout=types, name=name
     )
     _attach(op)
+    for inner in with_bodies(region.ops):
+        inner.annotations[REPLICATED] = op.name
     outputs = iter(op if isinstance(x, Operation) else y for x, y in zip(given, op.outputs))
     return nest.map_structure(lambda x: None if x is None else next(outputs), returned)
 

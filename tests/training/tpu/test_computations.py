@@ -68,7 +68,7 @@ def test_loops_give_their_values():
         (lambda: tpu.rewrite(lambda: (tf.no_op(), 1)), ValueError, "followed by zero or more Operations"),
         (lambda: tpu.shard(tf.identity, [[1, 2, 3]], 2), ValueError, "divisible"),
         (lambda: tpu.replicate(tf.identity, [1, 2]), TypeError, "list of lists"),
-        (lambda: tpu.rewrite(tf.no_op, infeed_queue=object()), NotImplementedError, "infeed_queue"),
+        (lambda: tpu.rewrite(tf.no_op, device_assignment=object()), NotImplementedError, "device_assignment"),
         (lambda: tpu.repeat(1, tf.to_float, [1]), TypeError, "Mismatch between input types"),
     ],
 )
