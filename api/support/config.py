@@ -1,10 +1,14 @@
 """The part of `tf.config` with which graph programs look at their GPUs before they make a Session."""
 
-from typing import NamedTuple
+import sys
+import weakref
+from typing import Any, NamedTuple
 
 from tensorboard.compat.proto.config_pb2 import ConfigProto
 
-from graphlift.runtime import devices
+from graphlift.runtime import devices, plan
+
+_LOGGED: weakref.WeakSet[plan.Plan] = weakref.WeakSet()
 
 
 class Device(NamedTuple):
@@ -33,3 +37,23 @@ def set_memory_growth(device: Device, enable: bool) -> None:
 
 def set_soft_device_placement(enabled: bool) -> None:
     """A hint: an op always runs where it can."""
+
+
+def _log_placement(running: plan.Plan, values: Any) -> None:
+    if running not in _LOGGED:
+        _LOGGED.add(running)
+        names = ", ".join(device.name for device in devices.list_local_devices())
+        print(f"Placement of a run, with {names}:", running.describe(), sep="\n", file=sys.stderr)
+
+
+def get_log_device_placement() -> bool:
+    """Whether `set_log_device_placement` is on."""
+    return _log_placement in plan.WATCHERS
+
+
+def set_log_device_placement(enabled: bool) -> None:
+    """Have each distinct `run` print once, to standard error, what is compiled and what runs on the host."""
+    if enabled and not get_log_device_placement():
+        plan.WATCHERS.append(_log_placement)
+    elif not enabled and get_log_device_placement():
+        plan.WATCHERS.remove(_log_placement)

@@ -194,3 +194,19 @@ def gradients(
             if x.dtype.is_integer:  # Nothing flows through an integer, but it has a gradient by itself.
                 found[index] = total([ones_like(x) if g is None else g for y, g in zip(ys, seeds) if y is x])
         return [zero_gradient(x) if g is None and zeros_for_missing else g for x, g in zip(xs, found)]
+
+
+def gradients_v2(
+    ys: Any,
+    xs: Any,
+    grad_ys: Any = None,
+    name: str = "gradients",
+    gate_gradients: bool = False,
+    aggregation_method: int | None = None,
+    stop_gradients: Any = None,
+    unconnected_gradients: Any = UnconnectedGradients.NONE,
+) -> list[Any]:
+    """`gradients`, each placed with its op."""
+    return gradients(
+        ys, xs, grad_ys, name, True, gate_gradients, aggregation_method, stop_gradients, unconnected_gradients
+    )

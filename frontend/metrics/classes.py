@@ -133,7 +133,24 @@ def average_precision_at_k(labels: Any, predictions: Any, k: int, weights: Any =
     if k < 1:
         raise ValueError(f"Invalid k={k}.")
     guesses, classes = cast(top_k(predictions, k).indices, "int64"), shape(predictions, out_type="int64")[-1]
-    truth = _label_rows(labels, guesses, lambda ids: where_v2(ids < classes, ids, np.int64(-1)))
+    return _average_precision(
+        labels, guesses, k, weights, lambda ids: where_v2(ids < classes, ids, np.int64(-1))
+    )
+
+
+@metric("average_precision_at_top_k")
+def _average_precision_at_top_k(labels: Any, predictions_idx: Any, weights: Any = None) -> Metric:
+    """`average_precision_at_k`, given the best guesses in order."""
+    guesses = cast(predictions_idx, "int64")
+    if (k := guesses.shape[-1].value) is None:
+        raise ValueError("The last dimension of predictions_idx must be set.")
+    return _average_precision(labels, guesses, k, weights, lambda ids: ids)
+
+
+def _average_precision(
+    labels: Any, guesses: Tensor, k: int, weights: Any, change: Callable[[Tensor], Tensor]
+) -> Metric:
+    truth = _label_rows(labels, guesses, change)
     # A negative label pads a dense row, but in a sparse one it counts as a label that was missed.
     wanted = _count(not_equal(_as_set(truth), _ABSENT) if is_sparse(labels) else truth >= 0)
     right = cast(_among(guesses, truth), "float64")

@@ -2,6 +2,8 @@
 
 import functools
 import pathlib
+import sys
+import types
 
 import pytest
 
@@ -85,3 +87,32 @@ def test_arguments_are_read_through_partials_wrappers_and_methods():
     assert fn_args(Model()) == fn_args(Model().__call__) == ("features",)
     assert fn_args(partial) == ("labels",)
     assert util.tf_inspect.getargspec(partial) == (["labels", "mode"], None, "options", (2,))
+
+
+def test_placement_is_logged_once_for_each_run_while_it_is_asked_for(capsys):
+    text, session = tf.py_func(lambda: "a", [], tf.string, name="on_host"), tf.Session()
+    tf.debugging.set_log_device_placement(True)
+    try:
+        assert tf.debugging.get_log_device_placement()
+        session.run(text)
+        session.run(text)
+    finally:
+        tf.debugging.set_log_device_placement(False)
+    session.run([text])
+    assert capsys.readouterr().err.count("host: on_host") == 1
+    assert not tf.debugging.get_log_device_placement()
+
+
+def test_a_module_keeps_only_the_names_that_its_docstring_lists(monkeypatch):
+    module = types.ModuleType("listing", "@@listed\n @@indented\n@@missing")
+    vars(module).update(listed=1, indented=1, excepted=1, _private=1)
+    monkeypatch.setitem(sys.modules, "listing", module)
+    assert util.all_util.make_all("listing") == ["listed"]
+    util.all_util.remove_undocumented("listing", ["excepted"])
+    assert [name for name in dir(module) if "__" not in name] == ["_private", "excepted", "listed"]
+
+
+def test_gradients_v2_has_no_argument_for_colocation():
+    x = tf.constant(3.0)
+    found = tf.python.ops.gradients_impl.gradients_v2(x * x, [x, x + 1], 2.0, "g", False, None, None, "zero")
+    assert tf.Session().run(found) == [12, 0]

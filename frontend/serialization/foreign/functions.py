@@ -23,7 +23,7 @@ from graphlift.frontend.serialization.foreign.forms import RENAMED, translates
 from graphlift.frontend.serialization.foreign.frames import Ref
 from graphlift.frontend.tensor_shape import TensorShape
 
-_OUTPUT_NAMES = {
+OUTPUT_NAMES = {
     op_type: names.split()
     for types, names in tomllib.loads(
         resources.files(__package__).joinpath("outputs.toml").read_text()
@@ -41,8 +41,8 @@ def called_functions(node: Any) -> Iterator[str]:
 def _offset(node: Any, output: str) -> int:
     """Where the tensors of a named output start among all those of a node."""
     definition = DEFINITIONS.get(node.op) or DEFINITIONS.get(RENAMED.get(node.op, ""))
-    results, names = definition.results if definition else (), _OUTPUT_NAMES.get(node.op, [output])
-    if output not in names or (len(results) > 1 and node.op not in _OUTPUT_NAMES):
+    results, names = definition.results if definition else (), OUTPUT_NAMES.get(node.op, [output])
+    if output not in names or (len(results) > 1 and node.op not in OUTPUT_NAMES):
         raise NotImplementedError(f"A function uses the output '{output}' of a {node.op}, which is not known")
     lengths = [1] * names.index(output)
     for i, result in enumerate(results[: len(lengths)]):
