@@ -159,6 +159,8 @@ float16_ref, float32_ref, float64_ref = float16.as_ref, float32.as_ref, float64.
 int8_ref, int16_ref, uint8_ref, uint16_ref = int8.as_ref, int16.as_ref, uint8.as_ref, uint16.as_ref
 complex64_ref, complex128_ref, bfloat16_ref = complex64.as_ref, complex128.as_ref, bfloat16.as_ref
 int32_ref, int64_ref, bool_ref, string_ref = int32.as_ref, int64.as_ref, bool.as_ref, string.as_ref
+qint8_ref, qint16_ref, qint32_ref = qint8.as_ref, qint16.as_ref, qint32.as_ref
+quint8_ref, quint16_ref = quint8.as_ref, quint16.as_ref
 
 # The sets that op definitions allow for a type attribute.
 INDEX = (int32, int64)

@@ -17,6 +17,8 @@ def _size(value: Any) -> int | None:
     if value is None:
         return None
     size = int(value)
+    if size is not value and hasattr(value, "as_datatype_enum"):
+        raise TypeError(f"Cannot convert {value!r} to Dimension")
     if size != value and not isinstance(value, str):
         raise ValueError(f"Ambiguous dimension: {value}")
     if size < 0:

@@ -35,8 +35,12 @@ class BoundedTensorSpec(TensorSpec):
         bounds = getattr(spec, "minimum", spec.dtype.min), getattr(spec, "maximum", spec.dtype.max)
         return cls(spec.shape, spec.dtype, *bounds, name or spec.name)
 
-    def _key(self) -> tuple[Any, ...]:
-        return *super()._key(), *(tuple(bound.flat) for bound in (self.minimum, self.maximum))
+    def __eq__(self, other: object) -> bool:
+        if not (isinstance(other, BoundedTensorSpec) and super().__eq__(other)):
+            return False
+        return np.allclose(self.minimum, other.minimum) and np.allclose(self.maximum, other.maximum)
+
+    __hash__ = TensorSpec.__hash__
 
     def __repr__(self) -> str:
         return f"Bounded{super().__repr__()[:-1]}, minimum={self.minimum!r}, maximum={self.maximum!r})"

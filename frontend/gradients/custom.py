@@ -41,6 +41,14 @@ def with_gradient(results: list[Tensor], sources: list[Any], gradient: Callable[
     return op.outputs[: len(results)]
 
 
+def prevent_gradient(input: Any, message: str = "", name: str | None = None) -> Tensor:
+    """`input`, through which asking for a gradient is a LookupError that shows `message`."""
+    value = convert_to_tensor(input)
+    # No gradient is registered under such a name.
+    with value.graph.gradient_override_map({"Identity": f"PreventGradient{message and f': {message}'}"}):
+        return identity(value, name or "PreventGradient")
+
+
 def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
     """Decorates a function that returns its result and a function that computes its gradient.
 

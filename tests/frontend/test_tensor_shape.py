@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import graphlift.v1 as tf
+from graphlift.frontend.data.bounded import BoundedTensorSpec
 from graphlift.frontend.tensor_shape import Dimension, TensorShape, unknown_shape
 
 
@@ -56,3 +57,14 @@ def test_known_sizes_flow_through_shape_arithmetic():
     x = tf.placeholder(tf.float32, [None, 4, 6])
     sizes = tf.shape(x)
     assert tf.reshape(x, tf.concat([sizes[:2], [2, sizes[2] // 2]], 0)).shape.as_list() == [None, 4, 2, 3]
+
+
+def test_a_dtype_is_no_size():
+    with pytest.raises(TypeError, match="to Dimension"):
+        tf.TensorShape([2, tf.int32])
+
+
+def test_bounds_are_compared_after_broadcasting():
+    spec = BoundedTensorSpec([2], tf.float32, -1, [4, 4])
+    assert spec == BoundedTensorSpec([2], tf.float32, [-1, -1], 4)
+    assert spec != BoundedTensorSpec([2], tf.float32, -1, [4, 5])

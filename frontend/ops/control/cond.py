@@ -107,6 +107,17 @@ def _build_branch(function: Callable[[], Any] | None, side: bool) -> tuple[Regio
         return region, nest.map_structure(functools.partial(_as_result, side), returned)
 
 
+def _widened(rows: IndexedSlices, pair: Sequence[IndexedSlices]) -> IndexedSlices:
+    """`rows`, with int64 indices and sizes wherever the two branches' dtypes differ."""
+    first, second = (x._components()[1:] for x in pair)
+    if len(first) != len(second):
+        raise ValueError("The IndexedSlices of true_fn and false_fn must both have a dense_shape, or neither")
+    parts = zip(rows._components()[1:], first, second)
+    return IndexedSlices(
+        rows.values, *(x if a.dtype == b.dtype else cast(x, dtypes.int64) for x, a, b in parts)
+    )
+
+
 def _close(regions: Sequence[Region], returned: Sequence[Any], strict: bool) -> Any:
     """Set the results of both branches, and return their common structure."""
     if not strict:
@@ -127,6 +138,8 @@ def _close(regions: Sequence[Region], returned: Sequence[Any], strict: bool) -> 
         for region, own in zip(regions, leaves):
             with region.graph.building(region):
                 own[position] = convert_to_tensor(own[position]) if mixed else own[position]
+                if isinstance(own[position], IndexedSlices):
+                    own[position] = _widened(own[position], pair)
                 region.results += map(region.graph.reach, nest.flatten(own[position], expand_composites=True))
         if pair[0].dtype.base_dtype != pair[1].dtype.base_dtype:
             found = ", ".join(x.dtype.name for x in pair)

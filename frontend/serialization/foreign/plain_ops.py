@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from graphlift.frontend.dtypes import DType, float32, int64
+from graphlift.frontend.gradients.custom import prevent_gradient
 from graphlift.frontend.graph.composites import SparseTensor
 from graphlift.frontend.graph.nodes import Operation, Tensor
-from graphlift.frontend.graph.scopes import get_default_graph
 from graphlift.frontend.ops.array import shaping
 from graphlift.frontend.ops.array.gathering import gather, gather_nd
 from graphlift.frontend.ops.array.joining import concat, stack
@@ -136,10 +136,8 @@ _as(
 
 
 @translates("PreventGradient(x: T, *, message: str = '')")
-def _prevent_gradient(x: Tensor) -> Tensor:
-    # No gradient has this name, so that asking for one raises LookupError.
-    with get_default_graph().gradient_override_map({"Identity": "PreventGradient"}):
-        return build("Identity", x)
+def _prevent_gradient(x: Tensor, *, message: str) -> Tensor:
+    return prevent_gradient(x, message)
 
 
 @translates("Bincount(ids: int32, size: int32, weights: T)")

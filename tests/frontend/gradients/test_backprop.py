@@ -3,6 +3,7 @@
 import pytest
 
 import graphlift.v1 as tf
+from graphlift.frontend.gradients.custom import prevent_gradient
 from tests.checking import run
 
 
@@ -102,3 +103,11 @@ def test_the_checker_sees_an_empty_gradient_of_the_wrong_shape():
     y = tf.custom_gradient(lambda x: (x, tf.transpose))(x)
     with tf.Session(), pytest.raises(ValueError, match="Empty gradient has wrong shape"):
         tf.test.compute_gradient(x, (2, 0), y, (2, 0))
+
+
+def test_a_prevented_gradient_is_an_error_that_gives_the_reason():
+    x = tf.constant(1.5)
+    y = prevent_gradient(x, "a table look-up")
+    assert run(y) == 1.5
+    with pytest.raises(LookupError, match="a table look-up"):
+        tf.gradients(y * x, x)

@@ -68,3 +68,11 @@ def test_results_under_other_keys_are_refused():
         tf.cond(tf.constant(True), lambda: {"a": 1, "b": 2}, lambda: {"b": 1, "c": 2})
     with pytest.raises(ValueError, match="same nested structure"):
         tf.while_loop(lambda i, _: i < 1, lambda i, d: (i + 1, {"b": d["a"]}), (0, {"a": 1}))
+
+
+def test_slices_whose_indices_differ_in_width_get_the_wider():
+    def rows(index, dtype):
+        return lambda: tf.IndexedSlices(tf.ones([1]), tf.constant([index], dtype))
+
+    pred = tf.placeholder_with_default(False, [])
+    assert run(tf.cond(pred, rows(1, tf.int32), rows(2**40, tf.int64)).indices).tolist() == [2**40]
