@@ -76,6 +76,8 @@ def _extremum(name: str, sign: int) -> Callable[..., Array]:
 
 
 def _euclidean_norm(xp: Namespace, x: Array, **where: Any) -> Array:
+    if not where["axis"]:  # In TensorFlow 1.15 every reduction over no axes gives its input.
+        return x
     x = widened(x)
     return xp.sqrt(_sum(xp, x * xp.conj(x), **where))
 

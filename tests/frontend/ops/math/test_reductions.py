@@ -87,3 +87,8 @@ def test_extremes_pass_over_nan():
 
     x = np.float32([[np.nan, 1, 2], [1, 2, np.nan], [np.nan] * 3])
     check_op(extremes, (np.array([2, 2, -np.inf]),) * 3, x, gradient=False, static=False)
+
+
+def test_a_euclidean_norm_over_no_axes_is_its_input():
+    norms = [tf.math.reduce_euclidean_norm([[-3.0, 4.0]], axis) for axis in ([], 1)]
+    assert [x.tolist() for x in tf.Session().run(norms)] == [[[-3, 4]], [5]]
