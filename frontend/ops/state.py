@@ -15,6 +15,7 @@ from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.operators import Operators
 from graphlift.frontend.graph.scopes import get_default_graph
 from graphlift.frontend.graph.shapes import Operand, Shape, same_shape, scalar_shape
+from graphlift.frontend.ops.array.gathering import require_updates_fit
 from graphlift.frontend.ops.basic import pass_gradients
 
 VARIABLE_TYPES = ("VariableV2", "VarHandleOp")
@@ -83,11 +84,7 @@ def _scatter_shape(ref: Operand, indices: Operand, updates: Operand) -> Shape:
 
 
 def _scatter_nd_shape(ref: Operand, indices: Operand, updates: Operand) -> Shape:
-    places = shapes.with_rank_at_least(indices.shape, 1)
-    if places is not None and places[-1] is not None and ref.shape is not None:
-        shapes.with_rank_at_least(ref.shape, places[-1], "the indices have more entries than params has axes")
-        problem = "Must have updates.shape = indices.shape[:-1] + params.shape[indices.shape[-1]:]"
-        shapes.merge(updates.shape, places[:-1] + ref.shape[places[-1] :], problem=problem)
+    require_updates_fit(ref.shape, indices.shape, updates.shape, "input")
     return ref.shape
 
 

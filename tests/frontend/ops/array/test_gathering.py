@@ -88,3 +88,8 @@ def test_strings_are_scattered():
 def test_one_hot_does_not_cut_a_numpy_value_to_its_dtype():
     with pytest.raises(TypeError, match="must both have the dtype int32"):
         tf.one_hot([0], 2, np.float32(0.5), dtype=tf.int32)
+
+
+def test_updates_that_do_not_fit_a_variable_are_refused_as_for_a_tensor():
+    with pytest.raises(ValueError, match=r"The inner 1 dimensions of input.shape=\[2,3\]"):
+        tf.scatter_nd_update(tf.Variable(tf.zeros([2, 3])), [[0]], [[1.0, 2.0]])
