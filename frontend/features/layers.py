@@ -202,7 +202,8 @@ def linear_model(
             features, scopes, units, sparse_combiner, collections=collections, trainable=trainable
         )
     if cols_to_vars is not None:
-        cols_to_vars.update(variables)
+        for key, made in variables.items():  # TensorFlow lists a column's coefficients before its embedding.
+            cols_to_vars[key] = sorted(made, key=lambda variable: "/embedding_weights" in variable.name)
     return total
 
 

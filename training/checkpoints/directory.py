@@ -152,9 +152,9 @@ def remove_checkpoint(
 ) -> None:
     """Delete the files of a checkpoint, its meta graph among them."""
     prefix = as_path(checkpoint_prefix)
-    if checkpoint_format_version != V2:
-        paths = _matches(prefix)
-    else:  # The index goes first, so that no reader finds it without its data.
+    # A Saver that is asked for V1 writes V2.
+    paths = _matches(prefix) if checkpoint_format_version != V2 else []
+    if not paths:  # The index goes first, so that no reader finds it without its data.
         paths = (
             [index_path(prefix), *data_paths(prefix)] if files.isdir(os.path.dirname(prefix) or ".") else []
         )

@@ -31,7 +31,7 @@ def _places(old_file: Any, new_file: Any, size: int, buckets: int, old_size: int
     return concat([words, np.full(buckets, -1, np.int64)], 0)
 
 
-def remapped(prefix: Path, key: str, rows: Any, columns: Any, initializer: Any, dtype: Any) -> Tensor:
+def remapped(prefix: Any, key: str, rows: Any, columns: Any, initializer: Any, dtype: Any) -> Tensor:
     """These rows and columns of a stored matrix. Where either is -1, `initializer` gives the entry."""
     shape = [int(places.shape[0]) for places in (rows, columns)]
     present: Any
@@ -40,9 +40,8 @@ def remapped(prefix: Path, key: str, rows: Any, columns: Any, initializer: Any, 
     else:
         present = reduce_sum(cast(rows >= 0, dtypes.int32)) * reduce_sum(cast(columns >= 0, dtypes.int32))
     fresh = reshape((initializer or Zeros())([shape[0] * shape[1] - present, 1], dtype=dtype), [-1])
-    return LoadAndRemapMatrix(
-        as_path(prefix), key, rows, columns, fresh, num_rows=shape[0], num_cols=shape[1]
-    )
+    prefix = prefix if isinstance(prefix, list | Tensor) else as_path(prefix)
+    return LoadAndRemapMatrix(prefix, key, rows, columns, fresh, num_rows=shape[0], num_cols=shape[1])
 
 
 def load_and_remap_matrix_initializer(

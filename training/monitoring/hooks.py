@@ -139,6 +139,8 @@ class GlobalStepWaiterHook(GlobalStepHook):
         self._wait_until_step = wait_until_step
 
     def before_run(self, run_context: SessionRunContext) -> None:
+        if self._wait_until_step <= 0:
+            return
         while (step := run_context.session.run(self._global_step_tensor)) < self._wait_until_step:
             message = "Waiting for global step %d before starting training. Current step is %d."
             logs.log_every_n(logs.INFO, message, 100, self._wait_until_step, step)

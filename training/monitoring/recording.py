@@ -264,7 +264,9 @@ class ProfilerHook(GlobalStepHook):
         return super().before_run(run_context)
 
     def _after_step(self, run_context: SessionRunContext, step: Any) -> None:
-        if self._next_step is None or self._scratch:  # The first step, which compiles, only starts the timer.
+        if self._next_step is None:  # The first step, which compiles, is never traced, but it counts.
+            self._timer.update_last_triggered_step(step - 1)
+        elif self._scratch:
             self._timer.update_last_triggered_step(step)
         if trace := self._finish_trace():
             path = os.path.join(self._output_dir, f"timeline-{step}.json")

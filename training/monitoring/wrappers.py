@@ -74,14 +74,14 @@ class HookedSession(WrappedSession):
 
     def __init__(self, sess: Any, hooks: Sequence[SessionRunHook]) -> None:
         super().__init__(sess)
-        self._hooks, self._stop_requested = hooks, False
+        self._hooks, self._should_stop = hooks, False
         self._steps: dict[Any, Step] = {}
 
     def _check_stop(self) -> bool:
-        return self._stop_requested
+        return self._should_stop
 
     def run(self, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None) -> Any:
-        if self._stop_requested:
+        if self._should_stop:
             raise RuntimeError("Run called even after should_stop requested.")
         context = SessionRunContext(SessionRunArgs(fetches, feed_dict), self._sess)
         options = RunOptions() if options is None else options
@@ -106,7 +106,7 @@ class HookedSession(WrappedSession):
         by_hook = dict(zip(requested, values))
         for index, hook in enumerate(self._hooks):
             hook.after_run(context, SessionRunValues(by_hook.get(index), options, run_metadata))
-        self._stop_requested |= context.stop_requested
+        self._should_stop |= context.stop_requested
         return results
 
     def _step(self, fetches: Any, feed_keys: tuple[Any, ...]) -> Step:

@@ -176,12 +176,12 @@ def cond(
         return nest.pack_sequence_as(structure, outputs, expand_composites=True)
 
 
-def smart_constant_value(pred: Any) -> bool | None:
+def smart_constant_value(pred: Any) -> Any:
     """The value of a predicate, if it is known while building."""
     if not hasattr(pred, "dtype") and pred not in (0, 1):
         raise TypeError(f"`pred` must be a Tensor, or a Python bool, or 1 or 0. Found instead: {pred!r}")
     value = constant_value(pred)
-    return None if value is None else bool(value)
+    return bool(value) if getattr(value, "size", 1) == 1 and value in (0, 1) else value
 
 
 def smart_cond(

@@ -206,3 +206,12 @@ def test_the_parsing_spec_covers_what_the_columns_need():
 def test_misuse_names_its_cause(build, message):
     with pytest.raises(ValueError, match=message):
         build()
+
+
+def test_a_linear_model_lists_coefficients_before_the_embedding():
+    column = tf.feature_column.embedding_column(
+        tf.feature_column.categorical_column_with_identity("id", 5), 2
+    )
+    found = {}
+    tf.feature_column.linear_model({"id": [[1]]}, [column], cols_to_vars=found)
+    assert [variable.shape for variable in found[column]] == [[2, 1], [5, 2]]

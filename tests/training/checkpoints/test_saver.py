@@ -285,3 +285,12 @@ def test_a_scope_is_copied_with_variables_of_its_own():
         session.run(copied.initializer)
         assert (copied.name, session.run(copied)) == ("two/v:0", 3)
         assert not session.run(tf.is_variable_initialized(original))
+
+
+def test_a_checkpoint_that_was_asked_for_as_v1_is_removed_as_v1(tmp_path):
+    variable = tf.Variable(1.0)
+    with tf.Session() as session:
+        session.run(variable.initializer)
+        prefix = tf.train.Saver(write_version=1).save(session, tmp_path / "model")
+    tf.train.remove_checkpoint(prefix, 1)
+    assert [path.name for path in tmp_path.iterdir()] == ["checkpoint"]

@@ -74,9 +74,9 @@ def test_hooks_feed_and_fetch_at_the_end():
 
 
 def test_a_profile_is_a_chrome_trace(tmp_path):
-    run_with(counting(), tf.train.ProfilerHook(2, output_dir=str(tmp_path)), tf.train.StopAtStepHook(4))
-    assert [path.name for path in tmp_path.iterdir()] == ["timeline-3.json"]
-    assert json.loads((tmp_path / "timeline-3.json").read_text())["traceEvents"]
+    run_with(counting(), tf.train.ProfilerHook(2, output_dir=str(tmp_path)), tf.train.StopAtStepHook(3))
+    assert [path.name for path in tmp_path.iterdir()] == ["timeline-2.json"]
+    assert json.loads((tmp_path / "timeline-2.json").read_text())["traceEvents"]
 
 
 def test_a_hook_that_goes_by_the_step_needs_one():

@@ -76,3 +76,8 @@ def test_slices_whose_indices_differ_in_width_get_the_wider():
 
     pred = tf.placeholder_with_default(False, [])
     assert run(tf.cond(pred, rows(1, tf.int32), rows(2**40, tf.int64)).indices).tolist() == [2**40]
+
+
+def test_smart_constant_value_keeps_a_number_that_is_no_truth_value():
+    found = map(tf.contrib.framework.smart_constant_value, (1, tf.constant(False), tf.constant(7)))
+    assert list(found) == [True, False, 7]
