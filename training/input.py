@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphlift.frontend import dtypes
+from graphlift.frontend.graph.composites import Composite
 from graphlift.frontend.graph.convert import constant, convert_n_to_tensor, convert_to_tensor, is_tensor
 from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
@@ -13,7 +14,7 @@ from graphlift.frontend.graph.scopes import control_dependencies, name_scope
 from graphlift.frontend.ops import summary
 from graphlift.frontend.ops.array import shaping
 from graphlift.frontend.ops.array.gathering import gather
-from graphlift.frontend.ops.basic import cast, identity
+from graphlift.frontend.ops.basic import cast, identity, identity_n
 from graphlift.frontend.ops.control.basics import Assert
 from graphlift.frontend.ops.math import sequences
 from graphlift.frontend.ops.queues import FIFOQueue
@@ -41,7 +42,10 @@ def limit_epochs(tensor: TensorLike, num_epochs: int | None = None, name: str | 
     with name_scope(name, "limit_epochs", [tensor]) as scope:
         epochs = Variable(constant(0, dtypes.int64), name="epochs", **_LOCAL)  # type: ignore[abstract]
         with control_dependencies([count_up_to(epochs, num_epochs)]):
-            return identity(tensor, name=scope)
+            if isinstance(tensor, Composite):
+                return identity(tensor, name=scope)
+            # This hides a constant, from which TensorFlow infers no size for `dynamic_pad` to pad to.
+            return identity_n([tensor], name=scope)[0]
 
 
 def input_producer(

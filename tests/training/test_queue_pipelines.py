@@ -108,3 +108,9 @@ print(session.run(batch).shape)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stdout) == (0, "(2,)\n")
+
+
+def test_a_size_behind_limit_epochs_does_not_set_the_padding():
+    rows = [[tf.ones(tf.train.limit_epochs([size], 1))] for size in (tf.placeholder_with_default(2, []), 5)]
+    batches = drain(tf.train.batch_join(rows, 1, dynamic_pad=True))
+    assert sorted(batch.shape for batch in batches) == [(1, 2), (1, 5)]
