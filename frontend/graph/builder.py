@@ -167,7 +167,7 @@ class OpBuilder:
                 if not any(dtype is other for other in allowed):
                     parameter = next((arg.name for arg in definition.operands if arg.type == key), key)
                     raise TypeError(
-                        f"Value passed to parameter '{parameter}' of '{definition.type}' Op has DataType "
+                        f"In '{definition.type}' Op: Value passed to parameter '{parameter}' has DataType "
                         f"{dtype.name} not in list of allowed values: {', '.join(d.name for d in allowed)}"
                     )
 

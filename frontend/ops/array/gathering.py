@@ -13,7 +13,7 @@ from graphlift.frontend.gradients import vjp
 from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.builder import define
 from graphlift.frontend.graph.composites import IndexedSlices
-from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.convert import constant_value, convert_to_tensor
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
 from graphlift.frontend.graph.shapes import Operand, Shape
@@ -254,8 +254,10 @@ def gather_nd(
     params: TensorLike, indices: TensorLike, name: str | None = None, batch_dims: int = 0
 ) -> Tensor:
     """The slices of `params` at the coordinates in the last axis of `indices`."""
-    if not isinstance(batch_dims, int | np.integer | np.ndarray):
+    known = np.asarray(constant_value(batch_dims))
+    if known.dtype.kind not in "iub" or known.size != 1:
         raise TypeError(f"batch_dims must be an int; got {batch_dims!r}")
+    batch_dims = int(known.item())
     if batch_dims == 0:
         return GatherNd(params, indices, name=name)
     with name_scope(name, "BatchGatherND", [params, indices]):

@@ -93,3 +93,8 @@ def test_one_hot_does_not_cut_a_numpy_value_to_its_dtype():
 def test_updates_that_do_not_fit_a_variable_are_refused_as_for_a_tensor():
     with pytest.raises(ValueError, match=r"The inner 1 dimensions of input.shape=\[2,3\]"):
         tf.scatter_nd_update(tf.Variable(tf.zeros([2, 3])), [[0]], [[1.0, 2.0]])
+
+
+def test_batch_dims_may_be_a_constant_tensor():
+    picked = tf.gather_nd([[1, 2], [3, 4]], [[1], [0]], batch_dims=tf.constant(1))
+    assert tf.Session().run(picked).tolist() == [2, 3]
