@@ -15,8 +15,8 @@ from jax.extend.core import jaxprs_in_params
 from graphlift.lowering.options import Options
 from graphlift.lowering.rewrites.equations import opened
 
-_FIRST_UNTRIED_JAX = (0, 13)
-"""XLA refuses an option that it does not know."""
+_MEASURED_JAX = (0, 10)
+"""With 0.12 the choice gains nothing, and XLA refuses an option that it does not know."""
 
 
 def _primitives(jaxpr: Any, is_in_loop: bool = False) -> Iterator[tuple[str, bool]]:
@@ -27,7 +27,7 @@ def _primitives(jaxpr: Any, is_in_loop: bool = False) -> Iterator[tuple[str, boo
 
 
 def compiler_options(options: Options, platform: str, closed: Any) -> dict[str, Any] | None:
-    if not options.applies("libraries", platform) or jax.__version_info__ >= _FIRST_UNTRIED_JAX:
+    if not options.applies("libraries", platform) or jax.__version_info__[:2] != _MEASURED_JAX:
         return None
     found = set(_primitives(opened(closed)))
     if ("dot_general", True) in found and all(name != "conv_general_dilated" for name, _ in found):

@@ -15,9 +15,9 @@ _PLACEWISE = """
     abs acos acosh add add_any and asin asinh atan atan2 atanh bessel_i0e bessel_i1e bitcast_convert_type
     cbrt ceil clamp clz complex conj convert_element_type copy cos cosh digamma div eq eq_to erf erf_inv
     erfc exp exp2 expm1 floor ge gt igamma igammac imag integer_pow is_finite le le_to lgamma log log1p
-    logistic lt lt_to max min mul ne neg nextafter not optimization_barrier or polygamma population_count
-    pow real reduce_precision rem round rsqrt select_n shift_left shift_right_arithmetic shift_right_logical
-    sign sin sinh sqrt square squeeze stack stop_gradient sub tan tanh transpose xor
+    logistic lt lt_to max min mul ne neg nextafter not one_minus_square optimization_barrier or polygamma
+    population_count pow real reduce_precision rem round rsqrt select_n shift_left shift_right_arithmetic
+    shift_right_logical sign sin sinh sqrt square squeeze stack stop_gradient sub tan tanh transpose xor
 """
 pads(*_PLACEWISE.split())(Step.bind)
 
