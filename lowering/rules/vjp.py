@@ -70,8 +70,8 @@ class _Pullback:
             return [jnp.asarray(as_result(results[i], expected[i].dtype)) for i in self.seeded]
 
         outputs, pullback = jax.vjp(function, *(primals[i] for i in self.wrt))
-        if forward.definition.type == "Reshape" and jnp.ndim(gradients[0]) > outputs[0].ndim:
-            # TensorFlow only reshapes this gradient, so programs pass `grad_ys` with a spare axis.
+        if forward.definition.type == "Reshape" and jnp.size(gradients[0]) == outputs[0].size:
+            # TensorFlow only reshapes this gradient, so programs pass `grad_ys` in any shape of that size.
             gradients = [jnp.reshape(gradients[0], outputs[0].shape)]
         # TensorFlow's gradient of a complex function is the conjugate of JAX's.
         cotangents = [_conjugate(_shaped_like(g, y)) for g, y in zip(gradients, outputs)]

@@ -102,7 +102,9 @@ def div_no_nan(xp: Namespace, x: Array, y: Array) -> Array:
 
 @jax.custom_jvp
 def _power(x: Array, y: Array) -> Array:
-    return jnp.power(x, y)
+    z = jnp.power(x, y)
+    # XLA gives NaN for zero to a power that has an imaginary part.
+    return jnp.where((x == 0) & (y.real > 0), 0, z) if jnp.iscomplexobj(z) else z
 
 
 def _log_or_zero(x: Array) -> Array:

@@ -58,3 +58,9 @@ def test_one_unknown_size_of_a_reshape_follows_from_the_others():
 def test_a_size_beyond_32_bits_is_kept():
     made = tf.zeros([2**33, 1]), tf.ones([2**33, 1]), tf.zeros_like(tf.placeholder(tf.bool, [2**33, 1]))
     assert [x.shape.as_list() for x in made] == [[2**33, 1]] * 3
+
+
+def test_the_gradient_of_reshape_takes_a_seed_of_any_shape_with_that_size():
+    x, seed = tf.zeros([4]), tf.placeholder(tf.float32, [2, 2])
+    (slope,) = tf.gradients(tf.reshape(x, [1, 4]), x, seed)
+    assert tf.Session().run(slope, {seed: [[1, 2], [3, 4]]}).tolist() == [1, 2, 3, 4]

@@ -124,3 +124,8 @@ def test_counts_are_a_vector_whatever_is_counted():
 
 def test_no_integers_may_be_divided_by_zero():
     assert tf.Session().run(tf.floormod(np.zeros(0, "int32"), 0)).shape == (0,)
+
+
+def test_a_complex_zero_to_a_power_with_a_positive_real_part_is_zero():
+    y = tf.placeholder(tf.complex64, [2])
+    assert run(tf.pow(tf.zeros_like(y), y), {y: [2 + 1j, 0.5 - 1j]}).tolist() == [0, 0]
