@@ -30,8 +30,13 @@ def broadcast(name: str, function: Callable[..., Any], given: Arguments) -> Any:
 
 
 def one_hot(name: str, function: Callable[..., Any], given: Arguments) -> Any:
-    """The new axis must come after the ragged ones."""
-    ragged_rank, axis = convert(given["indices"]).ragged_rank, given.get("axis")
+    """As in TensorFlow, `axis` counts in the flat values where it can, and else in the result."""
+    indices, axis = convert(given["indices"]), given.get("axis")
+    ragged_rank, rank = indices.ragged_rank, indices.shape.rank
+    if axis is not None and rank is not None:
+        place = axis + rank if axis < 0 else axis
+        if ragged_rank <= place <= rank - ragged_rank:
+            return each_value(name, function, given | {"axis": place})
     if axis is not None and 0 <= axis <= ragged_rank:
         raise ValueError("axis may not be less than or equal to indices.ragged_rank.")
     return each_value(

@@ -70,3 +70,9 @@ def test_an_op_with_no_ragged_form_says_so():
 def test_an_overloaded_function_is_one_object_under_all_its_names():
     assert tf.add is tf.math.add
     assert tf.Session().run(tf.concat(values=[np.ones(1), np.zeros(1)], axis=0)).tolist() == [1, 0]
+
+
+def test_the_axis_of_one_hot_counts_in_the_flat_values():
+    ids = tf.ragged.constant([[[0, 1]]], ragged_rank=1)
+    found = [tf.one_hot(ids, 3, axis=axis).flat_values.shape.as_list() for axis in (1, -2, 2, -1)]
+    assert found == [[1, 3, 2]] * 2 + [[1, 2, 3]] * 2
