@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from graphlift.frontend.graph.nodes import Operation
 from graphlift.lowering.registry import Array, Check, Namespace, rule
 
 
@@ -91,8 +92,12 @@ def truncate_mod(xp: Namespace, x: Array, y: Array, *, check: Check) -> Array:
 
 
 @rule("RealDiv", "TruncateDiv", folds=True, surrogate=lambda xp, x, y: xp.divide(x, y))
-def divide(xp: Namespace, x: Array, y: Array, *, check: Check) -> Array:
-    return (x - truncate_mod(xp, x, y, check=check)) // y if _is_integer(x) else quotient(xp, x, y)
+def divide(xp: Namespace, x: Array, y: Array, *, check: Check, op: Operation | None = None) -> Array:
+    if _is_integer(x):
+        return (x - truncate_mod(xp, x, y, check=check)) // y
+    # TensorFlow's optimizer, like XLA, multiplies by the reciprocal of a constant of the graph.
+    is_constant = op is not None and op.inputs[1].static.value is not None
+    return xp.divide(x, y) if is_constant else quotient(xp, x, y)
 
 
 @rule("DivNoNan", folds=True)

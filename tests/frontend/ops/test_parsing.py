@@ -3,10 +3,12 @@
 import gzip
 import zlib
 
+import farmhash
 import numpy as np
 import pytest
 
 import graphlift.v1 as tf
+from tests.checking import check_op
 
 Fixed, Ragged, Sequence = tf.FixedLenFeature, tf.VarLenFeature, tf.FixedLenSequenceFeature
 
@@ -198,3 +200,14 @@ def test_json_examples_and_raw_strings_of_any_length_are_decoded():
     fitted = tf.python.ops.parsing_ops.decode_raw([b"\1", b"\1\2\3"], tf.uint8, fixed_length=2)
     with tf.Session() as session:
         assert [x.tolist() for x in session.run([parsed["n"], fitted])] == [[7], [[1, 0], [1, 2]]]
+
+
+def test_decoders_and_fingerprints_take_each_string_of_a_batch():
+    def fitted(x):
+        return tf.python.ops.parsing_ops.decode_raw(x, tf.uint8, fixed_length=2)
+
+    check_op(fitted, np.uint8([[1, 0], [1, 2]]), [b"\1", b"\1\2\3"])
+    check_op(tf.io.decode_json_example, np.array([b"", b"\n\0"], object), [b"{}", b'{"features": {}}'])
+    rows = np.uint8([[1, 2], [3, 4], [5, 6]])
+    hashes = np.array([farmhash.fingerprint64(row.tobytes()) for row in rows], "<u8")
+    check_op(tf.fingerprint, hashes.view(np.uint8).reshape(3, 8), rows)

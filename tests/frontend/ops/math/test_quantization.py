@@ -50,3 +50,15 @@ def test_a_quantized_constant_keeps_its_dtype_in_a_saved_graph():
     assert saved.node[0].attr["value"].tensor.dtype == tf.quint8.as_datatype_enum
     (levels,) = tf.import_graph_def(saved, return_elements=["levels:0"])
     assert_same(run(tf.dequantize(levels, -1, 1)), np.float32([-1, 1]))
+
+
+def test_quantizing_and_back_keeps_the_nearest_of_256_levels():
+    def there_and_back(x):
+        return tf.dequantize(*tf.quantize(x, 0.0, 51.0, tf.quint8))
+
+    check_op(
+        there_and_back,
+        np.float32([[0], [0.2], [7], [51]]),
+        np.float32([[-1], [0.15], [7.05], [60]]),
+        gradient=False,
+    )

@@ -100,7 +100,7 @@ def test_edges_of_domains_are_tensorflows():
         tf.math.cumulative_logsumexp([-np.inf, 1, 2], exclusive=True),
         tf.clip_by_global_norm([[0.0]], 0.0)[0][0],
         tf.betainc([0.0, 1], [1.0, 0], 0.5),
-        tf.divide(1, 2) * tf.constant(1.0),
+        tf.divide(1, 2),
     ]
     assert_same(run(got), (np.array([lowest, lowest, 1]), np.zeros(1), np.full(2, np.nan), 0.5))
 
