@@ -125,3 +125,17 @@ def test_of_two_restores_the_later_one_wins_for_a_variable_attached_after_both(
         for status in reversed(statuses):
             status.run_restore_ops()
         assert variable.eval() == expected
+
+
+def test_initializing_leaves_what_a_later_restore_loaded(tmp_path):
+    weight = tf.Variable(1.0, use_resource=True)
+    checkpoint = tf.train.Checkpoint(weight=weight)
+    with tf.Session() as session:
+        weight.load(7.0)
+        path = checkpoint.write(str(tmp_path / "model"))
+        nothing = checkpoint.restore(None)
+        checkpoint.restore(path).run_restore_ops()
+        nothing.initialize_or_restore()
+        assert session.run(weight) == 7
+        checkpoint.restore(None).initialize_or_restore()
+        assert session.run(weight) == 1

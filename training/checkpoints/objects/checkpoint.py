@@ -114,10 +114,11 @@ class LoadStatus:
         newest.update({variable: max(newest.get(variable, 0), self._number) for variable in due})
 
     def initialize_or_restore(self, session: Any = None) -> None:
-        """Restore the matched variables, and initialize the rest."""
+        """Restore the matched variables, and initialize those that no later restore has given a value."""
         if self._prefix is not None:
             self.run_restore_ops(session)
-        _session(session).run([variable.initializer for variable in self._unmatched()])
+        newest = self._graph.attachments.get(LoadStatus, {})
+        _session(session).run([v.initializer for v in self._unmatched() if newest.get(v, 0) < self._number])
 
 
 class Checkpoint(AutoTrackable):
