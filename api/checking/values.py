@@ -46,11 +46,11 @@ def _relatives(kind: type) -> Iterator[type]:
 
 @functools.cache
 def _may_have(kind: Any, name: str) -> bool:
-    """Whether an instance could have the attribute: from a subclass, or set by a method."""
+    """Whether an instance could have the attribute: from a subclass, or set by a method, under any name."""
     members = [pair for relative in _relatives(kind) for pair in vars(relative).items()]
     codes = [getattr(inspect.unwrap(x), "__code__", None) for _, x in members if inspect.isfunction(x)]
     is_member = any(key in (name, "__getattr__") for key, _ in members)
-    return is_member or any(name in code.co_names for code in codes if code)
+    return is_member or any({name, "setattr"}.intersection(code.co_names) for code in codes if code)
 
 
 def attribute(value: Value, name: str) -> Value | None:

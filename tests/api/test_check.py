@@ -177,3 +177,9 @@ def test_the_support_page_counts_against_the_names_of_tensorflow(monkeypatch):
     page = "\n".join(support.page())
     assert "| `tf` | 1 of 2 |  | `lost` |" in page
     assert "`tf.nn` (1)" in page
+
+
+def test_the_attributes_that_a_program_gives_its_hyperparameters_are_not_missing(check):
+    assert check(
+        {"a.py": "import tensorflow as tf\nh = tf.contrib.training.HParams(sos=1)\nprint(h.sos)"}
+    ) == (0, [])
