@@ -68,6 +68,10 @@ def layouts(equation: Any, is_nested: bool) -> Callable[..., Array] | None:
     return None if len(x) > 5 or x[1] == y[1] == filter[0] == len(x) - 1 else _laid_out(_usual, equation)
 
 
+def _is_padded(params: dict[str, Any]) -> bool:
+    return any(map(any, params["padding"])) or set(params["lhs_dilation"]) != {1}
+
+
 def _padded(x: Array, params: dict[str, Any]) -> Array:
     """Padded and dilated. The barrier keeps XLA from doing that afresh for each cell of the filter."""
     config = [(*ends, gap - 1) for ends, gap in zip(params["padding"], params["lhs_dilation"])]
@@ -75,7 +79,7 @@ def _padded(x: Array, params: dict[str, Any]) -> Array:
 
 
 def _as_product(x: Array, filter: Array, params: dict[str, Any]) -> Array:
-    if any(map(any, params["padding"])) or set(params["lhs_dilation"]) != {1}:
+    if _is_padded(params):
         ones = (1,) * (x.ndim - 2)
         return _padded(_as_product(x, filter, params | {"padding": (), "lhs_dilation": ones}), params)
     x = lax.slice(x, [0] * x.ndim, x.shape, [1, *params["window_strides"], 1])
@@ -111,8 +115,7 @@ def pointwise(equation: Any, _is_nested: bool) -> Callable[..., Array] | None:
     if params["feature_group_count"] * params["batch_group_count"] > 1:
         return None
     _, filter, y = _sizes(equation)
-    is_padded = any(map(any, params["padding"])) or set(params["lhs_dilation"]) != {1}
-    if math.prod(filter[2:]) == 1 and not (is_padded and set(params["window_strides"]) != {1}):
+    if math.prod(filter[2:]) == 1 and not (_is_padded(params) and set(params["window_strides"]) != {1}):
         return _laid_out(_as_product, equation)
     is_gradient = params["dimension_numbers"].lhs_spec[1] == 0
     return _laid_out(_as_outer_product, equation) if is_gradient and math.prod(y[2:]) == 1 else None

@@ -6,6 +6,7 @@ import pytest
 import graphlift.v1 as tf
 from graphlift.lowering.options import Options
 from graphlift.runtime import changing_shapes
+from tests.checking import floats
 
 AS_THEY_ARE = Options(compile_all=True, without_passes="changing-shapes")
 
@@ -22,10 +23,6 @@ def counts(session, fetches, feeds):
     return tuple(
         sum(map(int, re.findall(pattern, plan))) for pattern in (r"compiled (\d+)", r"padded in (\d+)")
     )
-
-
-def floats(*shape):
-    return np.random.default_rng(shape).standard_normal(shape, np.float32)
 
 
 def scores(x):

@@ -7,10 +7,7 @@ import graphlift.v1 as tf
 from graphlift.lowering.options import Options
 from graphlift.lowering.rewrites import convolutions
 from graphlift.lowering.rewrites.equations import rewritten
-
-
-def floats(*shape):
-    return np.random.default_rng(shape).standard_normal(shape, np.float32)
+from tests.checking import floats
 
 
 @pytest.mark.parametrize(
