@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from graphlift.frontend.graph.builder import renamed
 from graphlift.frontend.graph.convert import constant, convert_to_tensor
+from graphlift.frontend.graph.defining.builder import renamed
 from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.scopes import add_to_collection, get_collection, name_scope

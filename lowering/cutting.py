@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from graphlift.formats import errors
 from graphlift.frontend.export.calls import ON_HOST
-from graphlift.frontend.graph import shapes
+from graphlift.frontend.graph.defining import shapes
 from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.ops.array.shaping import SHAPE_READERS
 from graphlift.frontend.ops.control.counters import counter_steps

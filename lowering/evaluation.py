@@ -15,9 +15,9 @@ import numpy as np
 
 from graphlift.formats import errors
 from graphlift.frontend.dtypes import DType
-from graphlift.frontend.graph.definition import Call
+from graphlift.frontend.graph.defining.definition import Call
+from graphlift.frontend.graph.defining.shapes import Operand
 from graphlift.frontend.graph.nodes import Operation
-from graphlift.frontend.graph.shapes import Operand
 from graphlift.lowering.cells import Cell
 from graphlift.lowering.failures import fill_in, locate
 from graphlift.lowering.options import Options

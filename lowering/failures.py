@@ -11,8 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from graphlift.formats import errors
+from graphlift.frontend.graph.defining.shapes import describe
 from graphlift.frontend.graph.nodes import Operation
-from graphlift.frontend.graph.shapes import describe
 from graphlift.lowering.registry import Array
 
 MAX_DETAILS = 31

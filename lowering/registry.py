@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from graphlift.formats import errors
 from graphlift.frontend import dtypes
-from graphlift.frontend.graph.definition import Call, OpDef, keyword_names
+from graphlift.frontend.graph.defining.definition import Call, OpDef, keyword_names
 
 Array = Any
 """A JAX array or tracer, or a NumPy array where the value is static or on the host."""

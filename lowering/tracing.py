@@ -12,9 +12,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from graphlift.formats import errors
-from graphlift.frontend.graph.definition import keyword_names
+from graphlift.frontend.graph.defining.definition import keyword_names
+from graphlift.frontend.graph.defining.shapes import Operand
 from graphlift.frontend.graph.nodes import Operation
-from graphlift.frontend.graph.shapes import Operand
 from graphlift.lowering import failures
 from graphlift.lowering.cutting import Cutter
 from graphlift.lowering.devices.placement import Placement

@@ -14,9 +14,9 @@ import numpy as np
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import DType
-from graphlift.frontend.graph.definition import partly_known
+from graphlift.frontend.graph.defining.definition import partly_known
+from graphlift.frontend.graph.defining.shapes import UNKNOWN, Operand
 from graphlift.frontend.graph.nodes import Tensor
-from graphlift.frontend.graph.shapes import UNKNOWN, Operand
 from graphlift.lowering.registry import Array
 
 

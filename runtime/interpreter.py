@@ -11,9 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from graphlift.frontend.dtypes import DType
-from graphlift.frontend.graph.definition import Call, OpDef
+from graphlift.frontend.graph.defining.definition import Call, OpDef
+from graphlift.frontend.graph.defining.shapes import Operand
 from graphlift.frontend.graph.nodes import Operation
-from graphlift.frontend.graph.shapes import Operand
 from graphlift.lowering.evaluation import Context
 from graphlift.lowering.program import Block, Node, Slot
 from graphlift.lowering.registry import RULES, Array, Namespace, Rule, find_rule, invoke, load_rules

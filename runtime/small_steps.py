@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from graphlift.formats import errors
-from graphlift.frontend.graph.definition import keyword_names
-from graphlift.frontend.graph.shapes import Operand
+from graphlift.frontend.graph.defining.definition import keyword_names
+from graphlift.frontend.graph.defining.shapes import Operand
 from graphlift.lowering.cutting import Segment, folds
 from graphlift.lowering.program import Node
 from graphlift.lowering.registry import Namespace, Rule

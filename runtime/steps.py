@@ -23,6 +23,7 @@ from graphlift.lowering.failures import locate, raise_if_failed
 from graphlift.lowering.program import Node
 from graphlift.lowering.values import Opaque, Values
 from graphlift.runtime.changing_shapes import ChangingShapes
+from graphlift.runtime.compile_reasons import CompileReasons, fingerprint
 from graphlift.runtime.hosts import lockstep, meetings
 from graphlift.runtime.interpreter import Interpreter
 from graphlift.runtime.small_steps import SmallStep, small_step
@@ -82,7 +83,7 @@ class DeviceStep:
         self._variable_shapes = ""
         self._constants: dict[Any, Any] | None = None
         self._first_signatures: list[int] = []
-        self._latest: Particulars | None = None
+        self._reasons = CompileReasons(segment)
         may_pad = not self.placement and plan.state.options.applies("changing-shapes")
         self._changing = ChangingShapes(self._compile) if may_pad else None
         self._varying: set[Node] = set()
@@ -121,7 +122,7 @@ class DeviceStep:
                     self._variable_shapes = repr([None if x is None else x.shape for x in found])
                     self._layout = store.layout
                 keys = self.keys(values) if segment.keys else {}
-                key = (shapes, self._variable_shapes, *map(_fingerprint, keys.values()))
+                key = (shapes, self._variable_shapes, *map(fingerprint, keys.values()))
                 if (entry := self._cache.get(key)) is not None:
                     self._cache.move_to_end(key)
                 elif (entry := prepared.get(key)) is None:
@@ -255,27 +256,10 @@ class DeviceStep:
         return executable
 
     def _compile(self, given: Particulars) -> Executable:
-        with timeline.span("preparing", self._reason(given) if timeline.LISTENERS else ""):
+        with timeline.span("preparing", self._reasons.explain(given) if timeline.LISTENERS else ""):
             executable = compile_segment(self.plan.cutter, self.plan.state.options, self.segment, given)
         self.compiles += 1
         return executable
-
-    def _reason(self, given: Particulars) -> str:
-        """Why the segment is compiled, for the profile."""
-        before, self._latest = self._latest, given.without_arrays()
-        subject = f"{len(self.segment.nodes)} ops up to {self.segment.nodes[-1].op.name}"
-        if given.sizes:
-            ranges = ", ".join(f"{low} to {high}" for low, high in given.sizes.ranges.values())
-            return f"{subject}: padded for sizes {ranges}"
-        if before is None or before.sizes:
-            return f"{subject}: {'a shape that recurs, or cannot be padded' if before else 'first run'}"
-        for tensor, old, new in zip(self.segment.inputs, before.inputs, given.inputs):
-            if old.shape != new.shape:
-                return f"{subject}: the shape of {tensor.name} went from {old.shape} to {new.shape}"
-        for slot, new in given.keys.items():
-            if _fingerprint(old := before.keys[slot]) != _fingerprint(new):
-                return f"{subject}: {slot.name}, which XLA needs constant, went from {old} to {new}"
-        return f"{subject}: a variable changed shape"
 
     def _split(self, moved: Any, place: Place) -> list[Step]:
         places = dict.fromkeys(self.segment.nodes, self.segment.place) | dict.fromkeys(moved, place)
@@ -329,7 +313,3 @@ Step = HostStep | DeviceStep | TowerSteps
 def _may_grow(node: Node) -> bool:
     """Whether a node, such as the product of a query and a cache, may get a new shape at each turn."""
     return node.op.region is not None and node.op.region.kind == "loop" and not node.reads
-
-
-def _fingerprint(value: Any) -> Any:
-    return (value.shape, value.tobytes()) if isinstance(value, np.ndarray) else getattr(value, "shape", None)

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 from graphlift.checking import reference
-from graphlift.frontend.graph.builder import OpBuilder
-from graphlift.frontend.graph.definition import DEFINITIONS, OpDef
-from graphlift.frontend.graph.signature import REQUIRED
+from graphlift.frontend.graph.defining.builder import OpBuilder
+from graphlift.frontend.graph.defining.definition import DEFINITIONS, OpDef
+from graphlift.frontend.graph.defining.signature import REQUIRED
 from graphlift.frontend.serialization.foreign.functions import OUTPUT_NAMES
 from graphlift.frontend.serialization.importer import load_definitions
 

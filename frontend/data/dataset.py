@@ -12,9 +12,9 @@ from graphlift.frontend.data import functions, iterators, nest, ops, padding, sp
 from graphlift.frontend.data.functions import Function
 from graphlift.frontend.data.options import Options
 from graphlift.frontend.data.specs import DatasetSpec, TensorSpec
-from graphlift.frontend.graph.builder import OpBuilder
 from graphlift.frontend.graph.composites import SparseTensor
 from graphlift.frontend.graph.convert import constant_value, constant_value_as_shape, convert_to_tensor
+from graphlift.frontend.graph.defining.builder import OpBuilder
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.scopes import get_default_graph, name_scope
 from graphlift.frontend.ops.array.shaping import size as size_of

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import OpBuilder, define
-from graphlift.frontend.graph.shapes import Operand, Shape
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import OpBuilder, define
+from graphlift.frontend.graph.defining.shapes import Operand, Shape
 
 _ELEMENT = "output_types: list[dtype], output_shapes: list[shape]"
 _SEEDS = "seed: int64, seed2: int64"

@@ -8,7 +8,7 @@ from typing import Any
 from graphlift.frontend.data import ops
 from graphlift.frontend.data.iterators import Iterator
 from graphlift.frontend.graph.nodes import Operation, Tensor
-from graphlift.frontend.ops.lookup import SavedTensor
+from graphlift.frontend.ops.lookup.tables import SavedTensor
 
 
 class SavedIterator:

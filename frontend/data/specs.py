@@ -11,8 +11,8 @@ from graphlift.frontend.data import nest, ops
 from graphlift.frontend.dtypes import DType
 from graphlift.frontend.graph.composites import SparseTensor, is_sparse
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining.shapes import Operand
 from graphlift.frontend.graph.nodes import Tensor
-from graphlift.frontend.graph.shapes import Operand
 from graphlift.frontend.ops.control.tensor_array import TensorArray
 from graphlift.frontend.tensor_shape import TensorShape
 

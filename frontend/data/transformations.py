@@ -15,8 +15,8 @@ from graphlift.frontend.data import functions, nest, ops, specs
 from graphlift.frontend.data.dataset import INT64_MAX, SCALAR_INT64, Dataset, as_int64, seeds
 from graphlift.frontend.data.functions import Function
 from graphlift.frontend.data.specs import DatasetSpec, SparseTensorSpec, TensorSpec
-from graphlift.frontend.graph.builder import renamed
 from graphlift.frontend.graph.convert import constant_value_as_shape, convert_to_tensor
+from graphlift.frontend.graph.defining.builder import renamed
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.ops.array.gathering import gather, one_hot
 from graphlift.frontend.ops.array.shaping import size as size_of

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from graphlift.frontend.graph.builder import define
+from graphlift.frontend.graph.defining.builder import define
 from graphlift.frontend.graph.scopes import get_default_graph
 
 ON_HOST = "_outside_compilation"

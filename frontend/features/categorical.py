@@ -19,10 +19,10 @@ from graphlift.frontend.features.columns import CategoricalColumn, Inputs, check
 from graphlift.frontend.features.entries import Entries
 from graphlift.frontend.graph.convert import convert_to_tensor
 from graphlift.frontend.graph.nodes import Tensor
-from graphlift.frontend.ops import vocabularies
 from graphlift.frontend.ops.array.selection import where_v2
 from graphlift.frontend.ops.basic import cast
 from graphlift.frontend.ops.control.basics import Assert, with_dependencies
+from graphlift.frontend.ops.lookup import vocabularies
 from graphlift.frontend.ops.math.reductions import reduce_max, reduce_min
 from graphlift.frontend.ops.parsing.features import VarLenFeature
 from graphlift.frontend.ops.strings.text import as_string, string_to_hash_bucket_fast

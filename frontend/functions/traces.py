@@ -11,10 +11,10 @@ from graphlift.frontend.functions.effects import Effects
 from graphlift.frontend.graph.composites import convert_to_tensor_or_composite
 from graphlift.frontend.graph.convert import constant
 from graphlift.frontend.graph.copying import Copies, copy_ops, with_bodies
+from graphlift.frontend.graph.defining.shapes import Shape
 from graphlift.frontend.graph.graph import Graph
 from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.graph.scopes import get_default_graph, name_scope
-from graphlift.frontend.graph.shapes import Shape
 from graphlift.frontend.ops.basic import identity
 from graphlift.frontend.ops.control.basics import no_op, with_dependencies
 

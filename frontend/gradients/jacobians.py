@@ -7,8 +7,8 @@ from typing import Any
 
 from graphlift.frontend import nest
 from graphlift.frontend.gradients.backprop import gradients
-from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining import shapes
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.scopes import control_dependencies, name_scope
 from graphlift.frontend.ops.array.joining import concat

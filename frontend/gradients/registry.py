@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from graphlift.frontend.gradients.vjp import generic_gradient
-from graphlift.frontend.graph.definition import DEFINITIONS, keyword_names
+from graphlift.frontend.graph.defining.definition import DEFINITIONS, keyword_names
 from graphlift.frontend.graph.nodes import Operation
 from graphlift.frontend.ops.array.shaping import zeros_like
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphlift.frontend.dtypes import DType
-from graphlift.frontend.graph.builder import define
 from graphlift.frontend.graph.convert import convert_to_tensor
-from graphlift.frontend.graph.definition import Call, OpDef
+from graphlift.frontend.graph.defining.builder import define
+from graphlift.frontend.graph.defining.definition import Call, OpDef
+from graphlift.frontend.graph.defining.shapes import Operand, Shape
 from graphlift.frontend.graph.nodes import Operation, Tensor
-from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.array.shaping import shape
 
 

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import DType
-from graphlift.frontend.graph import sessions, shapes
+from graphlift.frontend.graph import sessions
 from graphlift.frontend.graph.convert import constant_value_as_shape, convert_to_tensor
+from graphlift.frontend.graph.defining import shapes
 from graphlift.frontend.graph.graph import Graph
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.operators import BUILDERS

@@ -10,7 +10,7 @@ import numpy as np
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import DType
 from graphlift.frontend.graph import arrays
-from graphlift.frontend.graph.definition import OpDef
+from graphlift.frontend.graph.defining.definition import OpDef
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.operators import Operators
 from graphlift.frontend.graph.scopes import get_default_graph

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from graphlift.frontend.graph.defining.shapes import Operand
 from graphlift.frontend.graph.nodes import Operation
 from graphlift.frontend.graph.regions import Region
-from graphlift.frontend.graph.shapes import Operand
 
 Copies = dict[Any, Any]
 """What stands in the copy for each tensor and op of the original. Any other stands for itself."""

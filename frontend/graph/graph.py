@@ -10,8 +10,9 @@ import types
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from graphlift.frontend.graph import devices, shapes
-from graphlift.frontend.graph.definition import OpDef
+from graphlift.frontend.graph import devices
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.definition import OpDef
 from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.graph.regions import Region, bring_into
 from graphlift.frontend.graph.sessions import DefaultStack

@@ -17,10 +17,10 @@ from tensorboard.compat.proto.node_def_pb2 import NodeDef
 
 from graphlift.formats.tensor_proto import to_shape_proto, to_tensor_proto
 from graphlift.frontend.dtypes import DType
-from graphlift.frontend.graph.definition import Call, OpDef
+from graphlift.frontend.graph.defining.definition import Call, OpDef
+from graphlift.frontend.graph.defining.signature import REQUIRED
 from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.graph.regions import Region
-from graphlift.frontend.graph.signature import REQUIRED
 
 if TYPE_CHECKING:
     from graphlift.frontend.graph.graph import Graph

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 from graphlift.formats.errors import OperatorNotAllowedInGraphError
 from graphlift.frontend.dtypes import DType
-from graphlift.frontend.graph import sessions, shapes
-from graphlift.frontend.graph.definition import OpDef
+from graphlift.frontend.graph import sessions
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.definition import OpDef
+from graphlift.frontend.graph.defining.shapes import Operand
 from graphlift.frontend.graph.operators import Operators
-from graphlift.frontend.graph.shapes import Operand
 from graphlift.frontend.tensor_shape import TensorShape, to_sizes
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from graphlift.frontend.graph.definition import OpDef
+from graphlift.frontend.graph.defining.definition import OpDef
+from graphlift.frontend.graph.defining.shapes import Operand
 from graphlift.frontend.graph.nodes import Operation, Tensor
-from graphlift.frontend.graph.shapes import Operand
 
 if TYPE_CHECKING:
     from graphlift.frontend.graph.graph import Graph

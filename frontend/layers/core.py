@@ -6,8 +6,8 @@ import math
 from typing import Any
 
 from graphlift.frontend import dtypes
-from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining import shapes
 from graphlift.frontend.layers.base import InputSpec, Layer, functional
 from graphlift.frontend.layers.by_name import resolved
 from graphlift.frontend.ops.array.ordering import transpose

@@ -7,7 +7,7 @@ from typing import Any
 
 from graphlift.frontend import nest
 from graphlift.frontend.graph.convert import convert_to_tensor
-from graphlift.frontend.graph.shapes import wrap_axis
+from graphlift.frontend.graph.defining.shapes import wrap_axis
 from graphlift.frontend.layers.base import InputSpec, Layer, functional
 from graphlift.frontend.layers.by_name import resolved
 from graphlift.frontend.layers.core import ZEROS

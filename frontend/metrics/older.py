@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining.shapes import wrap_axis
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.scopes import control_dependencies, name_scope
-from graphlift.frontend.graph.shapes import wrap_axis
 from graphlift.frontend.metrics import binary, classes, means
 from graphlift.frontend.metrics.streaming import (
     Metric,

@@ -9,8 +9,6 @@ import numpy as np
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import DType
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import define
 from graphlift.frontend.graph.composites import (
     Composite,
     IndexedSlices,
@@ -18,10 +16,12 @@ from graphlift.frontend.graph.composites import (
     convert_to_tensor_or_composite,
 )
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import define
+from graphlift.frontend.graph.defining.shapes import Operand, Shape, same_shape
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.operators import Operators
 from graphlift.frontend.graph.scopes import get_default_graph, name_scope
-from graphlift.frontend.graph.shapes import Operand, Shape, same_shape
 
 
 def pass_gradients(op: Operation, *gradients: Any) -> tuple[Any, ...]:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from graphlift.frontend.dtypes import DType
-from graphlift.frontend.graph.builder import define
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining.builder import define
+from graphlift.frontend.graph.defining.shapes import Operand, Shape
 from graphlift.frontend.graph.nodes import Tensor
-from graphlift.frontend.graph.shapes import Operand, Shape
 
 
 class Slice(NamedTuple):

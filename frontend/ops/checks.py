@@ -10,12 +10,12 @@ import numpy as np
 
 from graphlift.formats import errors
 from graphlift.frontend import dtypes
-from graphlift.frontend.graph.builder import define, renamed
 from graphlift.frontend.graph.composites import SparseTensor, convert_to_tensor_or_composite
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining.builder import define, renamed
+from graphlift.frontend.graph.defining.shapes import same_shape
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.scopes import control_dependencies, get_default_graph, name_scope
-from graphlift.frontend.graph.shapes import same_shape
 from graphlift.frontend.ops.array import shaping
 from graphlift.frontend.ops.array.joining import concat
 from graphlift.frontend.ops.control.basics import Assert, group, no_op, with_dependencies

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphlift.frontend import dtypes as types_
-from graphlift.frontend.graph import shapes as partial
-from graphlift.frontend.graph.builder import OpBuilder, define
 from graphlift.frontend.graph.convert import constant_value, convert_to_tensor
+from graphlift.frontend.graph.defining import shapes as partial
+from graphlift.frontend.graph.defining.builder import OpBuilder, define
+from graphlift.frontend.graph.defining.shapes import Operand, Shape, scalar_shape
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
-from graphlift.frontend.graph.shapes import Operand, Shape, scalar_shape
 from graphlift.frontend.ops.random import seed_attrs
 from graphlift.frontend.tensor_shape import Dimension, TensorShape, to_sizes
 

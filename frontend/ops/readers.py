@@ -6,10 +6,10 @@ import functools
 from typing import Any, NamedTuple
 
 from graphlift.formats.records import TFRecordOptions
-from graphlift.frontend.graph.builder import OpBuilder, define
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining.builder import OpBuilder, define
+from graphlift.frontend.graph.defining.shapes import scalar_shape
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
-from graphlift.frontend.graph.shapes import scalar_shape
 
 _define = functools.partial(define, shape=scalar_shape, host=True, stateful=True, gradient=None)
 

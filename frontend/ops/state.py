@@ -9,12 +9,12 @@ from typing import Any
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import INDEX, NUMBER
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import OpBuilder, define
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import OpBuilder, define
+from graphlift.frontend.graph.defining.shapes import Operand, Shape, same_shape, scalar_shape
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.operators import Operators
 from graphlift.frontend.graph.scopes import get_default_graph
-from graphlift.frontend.graph.shapes import Operand, Shape, same_shape, scalar_shape
 from graphlift.frontend.ops.array.gathering import require_updates_fit
 from graphlift.frontend.ops.basic import pass_gradients
 

@@ -10,9 +10,9 @@ from typing import Any
 from tensorboard.compat.proto.summary_pb2 import SummaryMetadata
 
 from graphlift.frontend import dtypes
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import OpBuilder, define
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import OpBuilder, define
 from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.scopes import add_to_collections, get_collection, name_scope

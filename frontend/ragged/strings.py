@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from graphlift.frontend import dtypes
-from graphlift.frontend.graph.builder import renamed
+from graphlift.frontend.graph.defining.builder import renamed
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.ops import primitives as ops
 from graphlift.frontend.ops.strings import text, unicode

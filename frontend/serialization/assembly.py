@@ -11,12 +11,12 @@ from graphlift.formats.tensor_proto import from_shape_proto
 from graphlift.frontend import dtypes
 from graphlift.frontend.graph import node_defs
 from graphlift.frontend.graph.convert import constant
-from graphlift.frontend.graph.definition import DEFINITIONS, OpDef, keyword_names
+from graphlift.frontend.graph.defining.definition import DEFINITIONS, OpDef, keyword_names
+from graphlift.frontend.graph.defining.shapes import Operand, Shape
 from graphlift.frontend.graph.devices import place
 from graphlift.frontend.graph.graph import Graph
 from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.graph.regions import Region, is_within
-from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.array.shaping import SHAPE_READERS, note_shape_read
 from graphlift.frontend.ops.basic import Identity, IdentityN, identity
 from graphlift.frontend.ops.control.basics import AssertOp, NoOp, with_dependencies

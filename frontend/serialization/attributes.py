@@ -8,9 +8,9 @@ from typing import Any
 from graphlift.formats.tensor_proto import from_shape_proto, from_tensor_proto
 from graphlift.frontend.dtypes import DType
 from graphlift.frontend.graph import node_defs
-from graphlift.frontend.graph.definition import DEFINITIONS, Call, OpDef
+from graphlift.frontend.graph.defining.definition import DEFINITIONS, Call, OpDef
+from graphlift.frontend.graph.defining.signature import REQUIRED, Attr
 from graphlift.frontend.graph.nodes import Tensor
-from graphlift.frontend.graph.signature import REQUIRED, Attr
 
 _STRUCTURE = (node_defs.FORMAT, node_defs.REGION, node_defs.SHAPES, node_defs.UNSAVED, node_defs.STANDS_FOR)
 _PLAIN = {field: kind for kind, field in node_defs.FIELDS.items() if kind in ("int", "float", "bool", "str")}

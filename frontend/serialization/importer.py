@@ -11,7 +11,7 @@ from typing import Any
 from graphlift import frontend
 from graphlift.frontend.graph import node_defs
 from graphlift.frontend.graph.convert import convert_to_tensor
-from graphlift.frontend.graph.definition import DEFINITIONS
+from graphlift.frontend.graph.defining.definition import DEFINITIONS
 from graphlift.frontend.graph.graph import Graph
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.scopes import get_default_graph

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from graphlift.frontend.graph.definition import DEFINITIONS
+from graphlift.frontend.graph.defining.definition import DEFINITIONS
 from graphlift.frontend.graph.graph import Graph
 from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.serialization import attributes

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from graphlift.frontend import losses as current
-from graphlift.frontend.graph.builder import renamed
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining.builder import renamed
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.scopes import name_scope
 from graphlift.frontend.ops.array.shaping import reshape, shape, squeeze

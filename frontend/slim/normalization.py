@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining.shapes import wrap_axis
 from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.scopes import add_to_collections
-from graphlift.frontend.graph.shapes import wrap_axis
 from graphlift.frontend.layers.core import ZEROS
 from graphlift.frontend.layers.normalization import BatchNormalization
 from graphlift.frontend.ops.array.shaping import reshape, shape

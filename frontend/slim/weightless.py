@@ -7,9 +7,9 @@ from typing import Any
 
 from graphlift.frontend.graph.composites import SparseTensor
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining.shapes import wrap_axis
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.scopes import name_scope
-from graphlift.frontend.graph.shapes import wrap_axis
 from graphlift.frontend.layers import core, pooling
 from graphlift.frontend.ops.array.gathering import gather_nd, one_hot
 from graphlift.frontend.ops.array.selection import where

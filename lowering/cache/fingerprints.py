@@ -16,7 +16,7 @@ import numpy as np
 
 from graphlift import frontend, lowering
 from graphlift.frontend.dtypes import DType
-from graphlift.frontend.graph.definition import OpDef
+from graphlift.frontend.graph.defining.definition import OpDef
 from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.graph.regions import Region
 from graphlift.frontend.tensor_shape import TensorShape

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,8 +12,8 @@ import numpy as np
 from jax import lax
 
 from graphlift.lowering.registry import Array
+from graphlift.lowering.rules.nn.cells import MOST_UNROLLED_CELLS, corners, under_cells, weighted_sum
 
-MOST_UNROLLED_CELLS = 49
 Form = Callable[..., Array]
 """Takes NHWC and HWIO operands and the primitive's parameters, and gives an NHWC result."""
 
@@ -121,14 +120,9 @@ def pointwise(equation: Any, _is_nested: bool) -> Callable[..., Array] | None:
     return _laid_out(_as_outer_product, equation) if is_gradient and math.prod(y[2:]) == 1 else None
 
 
-def _corners(counts: Sequence[int], steps: Sequence[int]) -> np.ndarray:
-    return np.array(list(np.ndindex(*counts)), np.int32) * np.array(steps, np.int32)
-
-
 def _as_shifted_products(counts: Sequence[int], x: Array, filter: Array, params: dict[str, Any]) -> Array:
-    x, corners = _padded(x, params), _corners(filter.shape[:-2], params["rhs_dilation"])
-    cells = (_under(x, counts, params["window_strides"], corner) for corner in corners)
-    return functools.reduce(operator.add, map(operator.mul, cells, filter.reshape(len(corners), 1, 1, 1, -1)))
+    places = corners(filter.shape[:-2], params["rhs_dilation"])
+    return weighted_sum(under_cells(_padded(x, params), counts, params["window_strides"], places), filter)
 
 
 def _as_sums(counts: Sequence[int], x: Array, filter: Array, params: dict[str, Any]) -> Array:
@@ -137,7 +131,7 @@ def _as_sums(counts: Sequence[int], x: Array, filter: Array, params: dict[str, A
     def cell(corner: Array) -> Array:
         return (_under(x, gradient.shape[1:-1], params["rhs_dilation"], corner) * gradient).sum((0, 1, 2))
 
-    return lax.map(cell, _corners(counts, params["window_strides"])).reshape(1, *counts, -1)
+    return lax.map(cell, corners(counts, params["window_strides"])).reshape(1, *counts, -1)
 
 
 def depthwise(equation: Any, _: bool) -> Callable[..., Array] | None:

@@ -9,7 +9,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import lax
 
-from graphlift.frontend.graph.definition import keyword_names
+from graphlift.frontend.graph.defining.definition import keyword_names
 from graphlift.lowering.cells import Cell
 from graphlift.lowering.options import Options
 from graphlift.lowering.registry import Array, Check, rule

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from graphlift.frontend.dtypes import DType
-from graphlift.frontend.graph.definition import Call, OpDef, keyword_names
+from graphlift.frontend.graph.defining.definition import Call, OpDef, keyword_names
 from graphlift.lowering.options import Options
 from graphlift.lowering.registry import Array, Check, find_rule, invoke, rule, sizes
 from graphlift.lowering.values import as_operand, as_result, to_device

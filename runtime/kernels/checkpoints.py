@@ -13,8 +13,8 @@ from graphlift.formats.checkpoint.bundle_writer import BundleWriter
 from graphlift.formats.checkpoint.reader import CheckpointReader
 from graphlift.formats.tensor_proto import dtype_name
 from graphlift.frontend.dtypes import DType
+from graphlift.frontend.graph.defining.shapes import describe
 from graphlift.frontend.graph.nodes import Operation
-from graphlift.frontend.graph.shapes import describe
 from graphlift.frontend.ops.checkpoints import Slice
 from graphlift.frontend.tensor_shape import TensorShape
 from graphlift.lowering.registry import Array, rule

@@ -15,7 +15,7 @@ from graphlift.formats.file_systems import as_path, open_binary, os_errors
 from graphlift.frontend import dtypes, logs
 from graphlift.frontend.dtypes import DType
 from graphlift.frontend.graph.nodes import Operation
-from graphlift.frontend.ops.table_initializers import TextFileIndex
+from graphlift.frontend.ops.lookup.initializers import TextFileIndex
 from graphlift.lowering.registry import Array, rule
 from graphlift.runtime.kernels.sharing import shared
 from graphlift.runtime.kernels.strings.text import to_number

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from graphlift.frontend.graph.definition import DEFINITIONS, keyword_names
+from graphlift.frontend.graph.defining.definition import DEFINITIONS, keyword_names
 from graphlift.lowering.registry import RULES, load_rules
 
 SETTLED_BY_THE_PLAN = {"Const", "NoOp", "Parameter", "Placeholder", "VarHandleOp", "VariableV2"}
@@ -86,3 +86,19 @@ def test_a_definition_names_only_its_own_operands_and_attributes():
         return operands | (set(d.types) - set(d.attrs))
 
     assert not {d.type: names for d in DEFINITIONS.values() if (names := strays(d))}
+
+
+def test_an_op_and_its_rule_are_in_the_same_family():
+    def family(module):
+        return re.match(r"graphlift\.(frontend\.ops|lowering\.rules|runtime\.kernels)\.(\w+)|", module)[2]
+
+    homes = {
+        op_type: family(name)
+        for name, module in list(sys.modules.items())
+        if name.startswith("graphlift.frontend.ops.")
+        for op_type in re.findall(r'define\(\s*"(\w+)\(', inspect.getsource(module))
+    }
+    functions = {name: RULES[name].function for name in homes.keys() & RULES.keys()}
+    found = {name: family(inspect.getmodule(getattr(f, "func", f)).__name__) for name, f in functions.items()}
+    assert len(found) > 200
+    assert not {name: place for name, place in found.items() if place not in (None, homes[name])}

@@ -7,7 +7,7 @@ from typing import Any
 
 from graphlift.formats import file_systems
 from graphlift.formats.copy_on_write.remote import ShadowedRemote
-from graphlift.frontend.graph.builder import OpBuilder
+from graphlift.frontend.graph.defining.builder import OpBuilder
 from graphlift.frontend.graph.scopes import get_default_graph
 from graphlift.frontend.ops import random
 from graphlift.runtime.session import Session

@@ -10,7 +10,7 @@ from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.graph.nodes import Operation
 from graphlift.frontend.graph.scopes import get_default_graph
 from graphlift.frontend.ops.control.basics import group
-from graphlift.frontend.ops.lookup import tables_initializer
+from graphlift.frontend.ops.lookup.tables import tables_initializer
 from graphlift.frontend.ops.summary import merge_all
 from graphlift.frontend.variables import collections as variables
 from graphlift.training.checkpoints.saver import Saver

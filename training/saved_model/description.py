@@ -10,7 +10,7 @@ from graphlift.formats.checkpoint import open_checkpoint
 from graphlift.formats.tensor_proto import from_shape_proto
 from graphlift.frontend.dtypes import DType, string
 from graphlift.frontend.graph import node_defs
-from graphlift.frontend.graph.shapes import Shape
+from graphlift.frontend.graph.defining.shapes import Shape
 from graphlift.frontend.ops.state import VARIABLE_TYPES
 from graphlift.frontend.serialization.importer import unsupported_ops
 from graphlift.frontend.serialization.signatures import tensor_names

@@ -12,8 +12,8 @@ from graphlift.formats import errors
 from graphlift.frontend import nest
 from graphlift.frontend.graph.composites import Composite
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining.shapes import Shape
 from graphlift.frontend.graph.nodes import Tensor
-from graphlift.frontend.graph.shapes import Shape
 from graphlift.frontend.ops.basic import identity
 from graphlift.runtime.hosts import job
 from graphlift.training.estimator.sources import Source

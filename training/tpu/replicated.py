@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from graphlift.frontend import nest
-from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining import shapes
 from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.scopes import get_collection_ref, get_default_graph

@@ -12,7 +12,7 @@ import numpy as np
 
 from graphlift.formats import errors
 from graphlift.frontend import dtypes, nest
-from graphlift.frontend.graph import shapes
+from graphlift.frontend.graph.defining import shapes
 from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.graph.scopes import get_default_graph, name_scope
 from graphlift.frontend.ops.basic import placeholder

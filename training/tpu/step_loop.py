@@ -8,10 +8,10 @@ from typing import Any
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.graph.convert import constant
+from graphlift.frontend.graph.defining.shapes import Operand
 from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.graph.regions import Region
 from graphlift.frontend.graph.scopes import get_default_graph
-from graphlift.frontend.graph.shapes import Operand
 from graphlift.frontend.ops.array.gathering import gather
 from graphlift.frontend.ops.control import tensor_array_ops
 from graphlift.frontend.ops.control.basics import with_dependencies

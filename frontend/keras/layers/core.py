@@ -6,7 +6,7 @@ import inspect
 from typing import Any
 
 from graphlift.frontend import dtypes, nest
-from graphlift.frontend.graph.shapes import wrap_axis
+from graphlift.frontend.graph.defining.shapes import wrap_axis
 from graphlift.frontend.keras import activations, backend, state
 from graphlift.frontend.keras.layer import Layer, accepts
 from graphlift.frontend.layers import core, normalization

@@ -6,12 +6,12 @@ from typing import Any
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import INDEX
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import define, renamed
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import define, renamed
+from graphlift.frontend.graph.defining.shapes import Operand, Shape, Size, Sizes
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
-from graphlift.frontend.graph.shapes import Operand, Shape, Size, Sizes
 from graphlift.frontend.ops.array.joining import stack
 from graphlift.frontend.ops.array.padding import margins
 from graphlift.frontend.ops.array.shaping import zeros_like

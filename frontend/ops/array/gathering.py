@@ -10,13 +10,13 @@ import numpy as np
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import INDEX, NUMBER
 from graphlift.frontend.gradients import vjp
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import define
 from graphlift.frontend.graph.composites import IndexedSlices
 from graphlift.frontend.graph.convert import constant_value, convert_to_tensor
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import define
+from graphlift.frontend.graph.defining.shapes import Operand, Shape
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
-from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.array.joining import concat
 from graphlift.frontend.ops.array.shaping import broadcast_to, reshape, shape, size, zeros_like
 from graphlift.frontend.ops.basic import cast

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from graphlift.frontend.dtypes import INDEX, DType
-from graphlift.frontend.graph import arrays, shapes
-from graphlift.frontend.graph.builder import define
+from graphlift.frontend.graph import arrays
 from graphlift.frontend.graph.convert import convert_to_tensor, register_tensor_conversion_function
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import define
+from graphlift.frontend.graph.defining.older_calls import axis_first_concat
+from graphlift.frontend.graph.defining.shapes import Operand, Shape
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
-from graphlift.frontend.graph.older_calls import axis_first_concat
 from graphlift.frontend.graph.operators import Operators
-from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.basic import cast, identity
 
 

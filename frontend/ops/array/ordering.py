@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from graphlift.frontend.dtypes import COMPLEX, INDEX
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import define, renamed
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import define, renamed
+from graphlift.frontend.graph.defining.shapes import Operand, Shape
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
-from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.array.selection import where_v2
 from graphlift.frontend.ops.array.shaping import rank
 from graphlift.frontend.ops.math import sequences

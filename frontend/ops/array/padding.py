@@ -8,12 +8,12 @@ import numpy as np
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import INDEX
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import define
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import define
+from graphlift.frontend.graph.defining.shapes import Operand, Shape, Size
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
-from graphlift.frontend.graph.shapes import Operand, Shape, Size
 from graphlift.frontend.ops.array.gathering import gather
 from graphlift.frontend.ops.array.shaping import broadcast_to, expand_dims, reshape, shape, size
 from graphlift.frontend.ops.basic import cast

@@ -11,14 +11,14 @@ import numpy as np
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import INDEX, DType
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import OpBuilder, define, renamed
 from graphlift.frontend.graph.composites import is_sparse
 from graphlift.frontend.graph.convert import constant, convert_to_tensor
-from graphlift.frontend.graph.definition import partly_known
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import OpBuilder, define, renamed
+from graphlift.frontend.graph.defining.definition import partly_known
+from graphlift.frontend.graph.defining.shapes import UNKNOWN, Operand, Shape, scalar_shape
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
-from graphlift.frontend.graph.shapes import UNKNOWN, Operand, Shape, scalar_shape
 from graphlift.frontend.ops.basic import cast, pass_gradients
 from graphlift.frontend.tensor_shape import TensorShape, to_sizes
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from graphlift.frontend.dtypes import INDEX
-from graphlift.frontend.graph import shapes
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.shapes import Operand, Shape
 from graphlift.frontend.graph.operators import BUILDERS
-from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops import state
 from graphlift.frontend.ops.array import slicing
 

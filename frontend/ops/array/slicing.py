@@ -13,14 +13,14 @@ import numpy as np
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import INDEX
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import define
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import define
+from graphlift.frontend.graph.defining.older_calls import axis_first_split
+from graphlift.frontend.graph.defining.shapes import Operand, Shape, Size
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
-from graphlift.frontend.graph.older_calls import axis_first_split
 from graphlift.frontend.graph.operators import BUILDERS, Operators
 from graphlift.frontend.graph.scopes import name_scope
-from graphlift.frontend.graph.shapes import Operand, Shape, Size
 from graphlift.frontend.ops.array.shaping import ones_like
 
 newaxis = None

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from graphlift.frontend import nest
-from graphlift.frontend.graph.builder import define
 from graphlift.frontend.graph.composites import convert_to_tensor_or_composite
+from graphlift.frontend.graph.defining.builder import define
+from graphlift.frontend.graph.defining.shapes import Operand
 from graphlift.frontend.graph.graph import as_element
 from graphlift.frontend.graph.nodes import Operation, TensorLike
 from graphlift.frontend.graph.scopes import control_dependencies, graph_of, name_scope
-from graphlift.frontend.graph.shapes import Operand
 from graphlift.frontend.ops.basic import identity
 
 

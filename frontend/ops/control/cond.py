@@ -8,13 +8,13 @@ from typing import Any
 
 from graphlift.frontend import dtypes, nest
 from graphlift.frontend.gradients.regions import branch_gradient
-from graphlift.frontend.graph.builder import define
 from graphlift.frontend.graph.composites import IndexedSlices, convert_to_tensor_or_composite
 from graphlift.frontend.graph.convert import constant, constant_value, convert_to_tensor
+from graphlift.frontend.graph.defining.builder import define
+from graphlift.frontend.graph.defining.shapes import Operand, Shape
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.regions import Region
 from graphlift.frontend.graph.scopes import control_dependencies, get_default_graph, name_scope
-from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.array.joining import stack
 from graphlift.frontend.ops.array.shaping import reshape
 from graphlift.frontend.ops.basic import cast, identity

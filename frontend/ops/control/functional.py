@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from graphlift.frontend import dtypes, nest
-from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.composites import SparseTensor
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining import shapes
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.scopes import name_scope
 from graphlift.frontend.ops.array.shaping import shape

@@ -14,12 +14,12 @@ from graphlift.frontend import dtypes
 from graphlift.frontend.gradients.backprop import backpropagate, ops_between, zero_gradient
 from graphlift.frontend.gradients.regions import mirror, no_rows
 from graphlift.frontend.gradients.vjp import value_dtype
-from graphlift.frontend.graph.builder import OpBuilder, define
 from graphlift.frontend.graph.composites import IndexedSlices
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining.builder import OpBuilder, define
+from graphlift.frontend.graph.defining.shapes import Operand, Shape
 from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.graph.regions import Region, is_within
-from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.basic import cast
 from graphlift.frontend.ops.state import ReadVariableOp
 

@@ -8,10 +8,10 @@ from typing import Any
 from graphlift.frontend import dtypes, nest
 from graphlift.frontend.graph.composites import Composite, SparseTensor, convert_to_tensor_or_composite
 from graphlift.frontend.graph.convert import constant, convert_to_tensor
+from graphlift.frontend.graph.defining.shapes import Operand, Shape
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.regions import Region
 from graphlift.frontend.graph.scopes import get_default_graph, name_scope
-from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.basic import cast, identity, stop_gradient
 from graphlift.frontend.ops.control.basics import check_same_nesting, with_dependencies
 from graphlift.frontend.ops.control.loop_ops import While

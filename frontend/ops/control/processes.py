@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from graphlift.frontend import dtypes
-from graphlift.frontend.graph.builder import OpBuilder, define
+from graphlift.frontend.graph.defining.builder import OpBuilder, define
+from graphlift.frontend.graph.defining.shapes import Operand, Shape
 from graphlift.frontend.graph.nodes import Operation, Tensor
-from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.array import shaping
 from graphlift.frontend.ops.math.reductions import reduce_sum
 

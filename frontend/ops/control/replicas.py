@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from graphlift.frontend import dtypes, nest
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import OpBuilder, define
 from graphlift.frontend.graph.convert import constant, convert_to_tensor
 from graphlift.frontend.graph.copying import with_bodies
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import OpBuilder, define
+from graphlift.frontend.graph.defining.shapes import Operand, Shape
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.regions import Region
 from graphlift.frontend.graph.scopes import get_default_graph, name_scope
-from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.basic import identity
 from graphlift.frontend.ops.control.basics import with_dependencies
 

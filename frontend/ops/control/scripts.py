@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from graphlift.frontend import logs, nest
-from graphlift.frontend.graph.builder import OpBuilder, define
 from graphlift.frontend.graph.composites import SparseTensor
 from graphlift.frontend.graph.convert import is_tensor
+from graphlift.frontend.graph.defining.builder import OpBuilder, define
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.scopes import control_dependencies, name_scope
 from graphlift.frontend.ops.basic import identity

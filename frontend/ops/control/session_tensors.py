@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from graphlift.frontend import dtypes
-from graphlift.frontend.graph.builder import define
+from graphlift.frontend.graph.defining.builder import define
+from graphlift.frontend.graph.defining.shapes import scalar_shape
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
-from graphlift.frontend.graph.shapes import scalar_shape
 from graphlift.frontend.ops.basic import placeholder
 
 _HOST: dict[str, Any] = {"host": True, "stateful": True, "gradient": None}

@@ -9,13 +9,13 @@ import copy
 from typing import Any, Self
 
 from graphlift.frontend import dtypes
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import OpBuilder
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import OpBuilder
+from graphlift.frontend.graph.defining.shapes import Shape
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.regions import is_within
 from graphlift.frontend.graph.scopes import control_dependencies, name_scope
-from graphlift.frontend.graph.shapes import Shape
 from graphlift.frontend.ops.array.gathering import gather
 from graphlift.frontend.ops.array.joining import concat
 from graphlift.frontend.ops.array.shaping import reshape, shape

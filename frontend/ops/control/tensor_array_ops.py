@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import OpBuilder, define
 from graphlift.frontend.graph.composites import IndexedSlices
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import OpBuilder, define
+from graphlift.frontend.graph.defining.shapes import Operand, Shape
 from graphlift.frontend.graph.nodes import Operation, Tensor
-from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.array.gathering import gather
 from graphlift.frontend.ops.array.joining import concat
 from graphlift.frontend.ops.array.shaping import expand_dims, shape

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from graphlift.frontend import dtypes
-from graphlift.frontend.graph.builder import OpBuilder
 from graphlift.frontend.graph.composites import IndexedSlices
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining.builder import OpBuilder
+from graphlift.frontend.graph.defining.shapes import scalar_shape
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
-from graphlift.frontend.graph.shapes import scalar_shape
 from graphlift.frontend.ops.basic import cast
 from graphlift.frontend.ops.queues import SHARING, define_stateful
 from graphlift.frontend.tensor_shape import TensorShape

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from graphlift.frontend import dtypes
-from graphlift.frontend.graph import shapes as partial
 from graphlift.frontend.graph.convert import constant_value, convert_to_tensor
+from graphlift.frontend.graph.defining import shapes as partial
+from graphlift.frontend.graph.defining.shapes import scalar_shape
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
-from graphlift.frontend.graph.shapes import scalar_shape
 from graphlift.frontend.ops.queues import SHARING, define_stateful, listed, shape_list
 
 _Barrier = define_stateful(

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from graphlift.frontend.graph.builder import OpBuilder
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining.builder import OpBuilder
+from graphlift.frontend.graph.defining.shapes import Operand, Shape, describe
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
-from graphlift.frontend.graph.shapes import Operand, Shape, describe
 from graphlift.frontend.ops.control.replicas import replica_count
 from graphlift.frontend.ops.queues import define_stateful
 from graphlift.frontend.tensor_shape import TensorShape

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphlift.frontend import dtypes as types_
-from graphlift.frontend.graph.builder import OpBuilder
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining.builder import OpBuilder
+from graphlift.frontend.graph.defining.shapes import scalar_shape
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.scopes import get_default_graph
-from graphlift.frontend.graph.shapes import scalar_shape
 from graphlift.frontend.ops.queues import SHARING, define_stateful, listed
 from graphlift.frontend.tensor_shape import TensorShape
 

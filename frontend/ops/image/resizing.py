@@ -10,12 +10,12 @@ import numpy as np
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import REAL
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import OpBuilder, define, renamed
 from graphlift.frontend.graph.convert import constant_value, constant_value_as_shape, convert_to_tensor
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import OpBuilder, define, renamed
+from graphlift.frontend.graph.defining.shapes import Operand, Shape, Sizes
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
-from graphlift.frontend.graph.shapes import Operand, Shape, Sizes
 from graphlift.frontend.ops.array.joining import stack
 from graphlift.frontend.ops.array.shaping import expand_dims, squeeze
 from graphlift.frontend.ops.basic import cast

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphlift.frontend import dtypes
-from graphlift.frontend.graph.builder import OpBuilder, define
+from graphlift.frontend.graph.defining.builder import OpBuilder, define
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.ops.array.joining import concat
 from graphlift.frontend.ops.array.ordering import matrix_transpose

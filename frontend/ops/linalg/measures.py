@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from graphlift.frontend import dtypes
-from graphlift.frontend.graph.builder import renamed
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining.builder import renamed
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
 from graphlift.frontend.ops.array.matrices import matrix_diag_part

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import define
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import define
+from graphlift.frontend.graph.defining.shapes import Operand, Shape
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
-from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.array.joining import concat, stack
 from graphlift.frontend.ops.array.matrices import matrix_diag_part
 from graphlift.frontend.ops.array.ordering import matrix_transpose

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from graphlift.frontend.dtypes import INTEGER, uint8
-from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.convert import convert_alike
+from graphlift.frontend.graph.defining import shapes
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
 from graphlift.frontend.ops.array.joining import concat

@@ -7,11 +7,11 @@ from collections.abc import Callable
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import COMPLEX
-from graphlift.frontend.graph.builder import define
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining.builder import define
+from graphlift.frontend.graph.defining.shapes import broadcast_shape, same_shape
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
-from graphlift.frontend.graph.shapes import broadcast_shape, same_shape
 from graphlift.frontend.ops.array.shaping import zeros_like
 from graphlift.frontend.ops.basic import cast
 

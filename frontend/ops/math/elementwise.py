@@ -9,14 +9,14 @@ import numpy as np
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import FLOAT, INEXACT, NUMBER, REAL, DType
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import OpBuilder, define
 from graphlift.frontend.graph.composites import SparseTensor
 from graphlift.frontend.graph.convert import convert_alike, convert_to_tensor
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import OpBuilder, define
+from graphlift.frontend.graph.defining.shapes import Operand, Shape, broadcast_shape, same_shape
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.operators import BUILDERS
 from graphlift.frontend.graph.scopes import name_scope
-from graphlift.frontend.graph.shapes import Operand, Shape, broadcast_shape, same_shape
 from graphlift.frontend.ops.basic import cast, identity
 
 Types = Collection[DType]

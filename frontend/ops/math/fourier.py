@@ -7,12 +7,12 @@ from collections.abc import Callable
 from typing import Any
 
 from graphlift.frontend import dtypes
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import define
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import define
+from graphlift.frontend.graph.defining.shapes import Operand, Shape
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
-from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.array.gathering import gather
 from graphlift.frontend.ops.array.joining import concat
 from graphlift.frontend.ops.array.ordering import roll

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from graphlift.frontend.dtypes import FLOAT, QUANTIZED
 from graphlift.frontend.gradients.vjp import generic_gradient
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import define
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import define
+from graphlift.frontend.graph.defining.shapes import Operand, Shape
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
-from graphlift.frontend.graph.shapes import Operand, Shape
 
 
 class RangeGradients(NamedTuple):

@@ -7,17 +7,17 @@ from typing import Any
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import FLOAT, INDEX, NUMBER, REAL
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import OpBuilder, define
 from graphlift.frontend.graph.composites import IndexedSlices
 from graphlift.frontend.graph.convert import (
     constant_value_as_shape,
     convert_to_tensor,
     register_tensor_conversion_function,
 )
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import OpBuilder, define
+from graphlift.frontend.graph.defining.shapes import Operand, Shape, Size
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
-from graphlift.frontend.graph.shapes import Operand, Shape, Size
 from graphlift.frontend.ops.array.joining import concat
 from graphlift.frontend.ops.array.shaping import fill, ones, rank, reshape, shape
 from graphlift.frontend.ops.math.elementwise import maximum, sqrt

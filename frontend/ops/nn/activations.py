@@ -8,12 +8,12 @@ from typing import Any
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import FLOAT, NUMBER, REAL, DType
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import OpBuilder, define, renamed
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import OpBuilder, define, renamed
+from graphlift.frontend.graph.defining.shapes import Operand, Shape, same_shape, scalar_shape
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
-from graphlift.frontend.graph.shapes import Operand, Shape, same_shape, scalar_shape
 from graphlift.frontend.ops.array import shaping
 from graphlift.frontend.ops.array.joining import concat
 from graphlift.frontend.ops.array.ordering import transpose

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from graphlift.frontend import dtypes
-from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.convert import constant_value, convert_to_tensor
+from graphlift.frontend.graph.defining import shapes
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.ops.array.blocks import (
     batch_to_space_nd,

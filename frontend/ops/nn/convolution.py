@@ -10,8 +10,8 @@ from __future__ import annotations
 from typing import Any
 
 from graphlift.frontend import dtypes
-from graphlift.frontend.graph.builder import renamed
 from graphlift.frontend.graph.convert import convert_alike, convert_to_tensor, is_tensor
+from graphlift.frontend.graph.defining.builder import renamed
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
 from graphlift.frontend.ops.array.joining import concat

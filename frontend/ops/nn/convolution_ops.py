@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from graphlift.frontend import dtypes
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import OpBuilder, define
-from graphlift.frontend.graph.shapes import Operand, Shape, Size
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import OpBuilder, define
+from graphlift.frontend.graph.defining.shapes import Operand, Shape, Size
 from graphlift.frontend.ops.nn.windows import Window, join_axes, spatial_only, split_axes
 
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from graphlift.frontend import dtypes
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import define, renamed
 from graphlift.frontend.graph.composites import SparseTensor
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import define, renamed
+from graphlift.frontend.graph.defining.shapes import Operand, Shape, Sizes
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
-from graphlift.frontend.graph.shapes import Operand, Shape, Sizes
 from graphlift.frontend.ops.array.gathering import gather, gather_nd, one_hot
 from graphlift.frontend.ops.array.joining import concat
 from graphlift.frontend.ops.array.ordering import transpose

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from graphlift.frontend import dtypes
-from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.composites import SparseTensor
 from graphlift.frontend.graph.convert import convert_to_tensor, is_tensor
+from graphlift.frontend.graph.defining import shapes
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
 from graphlift.frontend.ops.array.gathering import dynamic_stitch, gather

@@ -6,13 +6,13 @@ import math
 from typing import Any
 
 from graphlift.frontend.dtypes import FLOAT, INDEX
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import define, renamed
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import define, renamed
+from graphlift.frontend.graph.defining.older_calls import logits_first
+from graphlift.frontend.graph.defining.shapes import Operand, Shape
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
-from graphlift.frontend.graph.older_calls import logits_first
 from graphlift.frontend.graph.scopes import control_dependencies, name_scope
-from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.array.ordering import transpose
 from graphlift.frontend.ops.array.selection import where
 from graphlift.frontend.ops.array.shaping import expand_dims, reshape, shape, zeros_like

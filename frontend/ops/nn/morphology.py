@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphlift.frontend import dtypes
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import define, renamed
 from graphlift.frontend.graph.convert import convert_alike
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import define, renamed
+from graphlift.frontend.graph.defining.shapes import Operand, Shape
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
-from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.array.ordering import reverse
 from graphlift.frontend.ops.nn.convolution_ops import filter_window
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import FLOAT
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import define, renamed
 from graphlift.frontend.graph.convert import constant, convert_to_tensor
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import define, renamed
+from graphlift.frontend.graph.defining.shapes import Operand, Shape
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
-from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.array.gathering import gather
 from graphlift.frontend.ops.array.shaping import shape, squeeze, zeros_like
 from graphlift.frontend.ops.basic import cast, stop_gradient

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from graphlift.frontend.graph.builder import renamed
+from graphlift.frontend.graph.defining.builder import renamed
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.ops.nn.convolution_ops import ExtractImagePatches, ExtractVolumePatches
 

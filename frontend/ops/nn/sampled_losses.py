@@ -7,8 +7,8 @@ from typing import Any
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining.older_calls import inputs_first
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
-from graphlift.frontend.graph.older_calls import inputs_first
 from graphlift.frontend.graph.scopes import name_scope
 from graphlift.frontend.ops.array.gathering import one_hot
 from graphlift.frontend.ops.array.joining import concat

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.shapes import Sizes
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
-from graphlift.frontend.graph.shapes import Sizes
 
 
 def is_channels_first(data_format: str | None) -> bool:

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphlift.frontend import dtypes
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import define, renamed
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import define, renamed
+from graphlift.frontend.graph.defining.shapes import Operand, Shape
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
-from graphlift.frontend.graph.shapes import Operand, Shape
 
 
 def _csv_shape(records: Operand, defaults: list[Operand]) -> list[Shape]:

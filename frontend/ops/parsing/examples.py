@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from graphlift.frontend import dtypes
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import define
 from graphlift.frontend.graph.composites import SparseTensor
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import define
+from graphlift.frontend.graph.defining.shapes import Operand, Shape, Sizes
 from graphlift.frontend.graph.nodes import TensorLike
 from graphlift.frontend.graph.scopes import name_scope
-from graphlift.frontend.graph.shapes import Operand, Shape, Sizes
 from graphlift.frontend.ops.array.shaping import expand_dims, squeeze
 from graphlift.frontend.ops.parsing.features import (
     FixedLenFeature,

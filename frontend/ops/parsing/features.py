@@ -13,8 +13,8 @@ from graphlift.frontend.dtypes import DType
 from graphlift.frontend.graph.arrays import to_array
 from graphlift.frontend.graph.composites import SparseTensor
 from graphlift.frontend.graph.convert import constant_from_array, convert_to_tensor, is_tensor
+from graphlift.frontend.graph.defining.shapes import Sizes
 from graphlift.frontend.graph.nodes import Tensor
-from graphlift.frontend.graph.shapes import Sizes
 from graphlift.frontend.ops.sparse.layout import sparse_merge
 from graphlift.frontend.tensor_shape import to_sizes
 

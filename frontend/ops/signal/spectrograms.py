@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from graphlift.frontend import dtypes
-from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.convert import constant_value, convert_to_tensor
+from graphlift.frontend.graph.defining import shapes
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.scopes import name_scope
 from graphlift.frontend.ops.array.gathering import gather, one_hot

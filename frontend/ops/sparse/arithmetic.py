@@ -7,14 +7,14 @@ from typing import Any
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import INDEX, NUMBER, int32, int64
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import define, renamed
 from graphlift.frontend.graph.composites import SparseTensor, is_sparse
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import define, renamed
+from graphlift.frontend.graph.defining.shapes import Operand, Shape
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.operators import BUILDERS
 from graphlift.frontend.graph.scopes import name_scope
-from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.array import shaping
 from graphlift.frontend.ops.array.gathering import gather
 from graphlift.frontend.ops.array.ordering import transpose

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphlift.frontend.dtypes import int64, string
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import OpBuilder, define
 from graphlift.frontend.graph.composites import SparseTensor
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import OpBuilder, define
+from graphlift.frontend.graph.defining.shapes import Operand, Shape
 from graphlift.frontend.graph.nodes import Tensor
-from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.basic import cast
 from graphlift.frontend.ops.sparse.conversion import count_and_rank
 

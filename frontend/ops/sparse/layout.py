@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from graphlift.frontend.dtypes import int32, int64
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import define, renamed
 from graphlift.frontend.graph.composites import IndexedSlices, SparseTensor, is_sparse
 from graphlift.frontend.graph.convert import convert_to_tensor
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import define, renamed
+from graphlift.frontend.graph.defining.shapes import Operand, Shape
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
 from graphlift.frontend.graph.scopes import control_dependencies, name_scope
-from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.array import joining, shaping
 from graphlift.frontend.ops.array.gathering import gather
 from graphlift.frontend.ops.array.selection import setdiff1d, where

@@ -6,11 +6,11 @@ import functools
 from typing import Any
 
 from graphlift.frontend import dtypes
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import define
 from graphlift.frontend.graph.composites import SparseTensor
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import define
+from graphlift.frontend.graph.defining.shapes import Operand, Shape
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
-from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.array.shaping import ensure_shape
 from graphlift.frontend.ops.sparse.conversion import as_sparse, count_and_rank
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import functools
 
-from graphlift.frontend.graph.builder import define
+from graphlift.frontend.graph.defining.builder import define
+from graphlift.frontend.graph.defining.shapes import Operand, Shape
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
-from graphlift.frontend.graph.shapes import Operand, Shape
 
 
 def _of_scalars(*operands: Operand) -> Shape:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 
 from graphlift.frontend.dtypes import INDEX
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import define
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import define
+from graphlift.frontend.graph.defining.shapes import Operand, Shape
 from graphlift.frontend.graph.nodes import Tensor, TensorLike
-from graphlift.frontend.graph.shapes import Operand, Shape
 
 _define = functools.partial(define, shape=shapes.same_shape, host=True, gradient=None)
 UnicodeScript = _define("UnicodeScript(input: int32) -> int32")

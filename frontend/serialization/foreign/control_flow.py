@@ -9,10 +9,10 @@ from typing import Any
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.graph.convert import constant
-from graphlift.frontend.graph.definition import DEFINITIONS
+from graphlift.frontend.graph.defining.definition import DEFINITIONS
+from graphlift.frontend.graph.defining.shapes import Operand
 from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.graph.regions import Region
-from graphlift.frontend.graph.shapes import Operand
 from graphlift.frontend.ops.array.shaping import SHAPE_READERS
 from graphlift.frontend.ops.basic import cast, identity
 from graphlift.frontend.ops.control.cond import attach_branches, choose

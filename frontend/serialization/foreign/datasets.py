@@ -9,10 +9,10 @@ from typing import Any
 from graphlift.frontend import dtypes
 from graphlift.frontend.data import ops
 from graphlift.frontend.dtypes import DType
+from graphlift.frontend.graph.defining.shapes import Operand
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.regions import Region
 from graphlift.frontend.graph.scopes import get_default_graph
-from graphlift.frontend.graph.shapes import Operand
 from graphlift.frontend.ops.array.shaping import reshape
 from graphlift.frontend.serialization.foreign.forms import translates
 from graphlift.frontend.serialization.foreign.functions import Function

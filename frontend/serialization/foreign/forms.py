@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from graphlift.frontend.graph import signature
-from graphlift.frontend.graph.builder import OpBuilder
-from graphlift.frontend.graph.definition import DEFINITIONS, OpDef
+from graphlift.frontend.graph.defining import signature
+from graphlift.frontend.graph.defining.builder import OpBuilder
+from graphlift.frontend.graph.defining.definition import DEFINITIONS, OpDef
 
 
 class Form(OpDef):

@@ -11,7 +11,7 @@ from tensorboard.compat.proto.node_def_pb2 import NodeDef
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import DType
-from graphlift.frontend.graph.definition import DEFINITIONS
+from graphlift.frontend.graph.defining.definition import DEFINITIONS
 from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.graph.scopes import control_dependencies
 from graphlift.frontend.ops.array.shaping import reshape

@@ -6,12 +6,10 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from graphlift.frontend.dtypes import INDEX, DType
+from graphlift.frontend.dtypes import DType
 from graphlift.frontend.gradients.vjp import generic_gradient
-from graphlift.frontend.graph.builder import define
-from graphlift.frontend.graph.definition import DEFINITIONS
+from graphlift.frontend.graph.defining.definition import DEFINITIONS
 from graphlift.frontend.graph.nodes import Tensor
-from graphlift.frontend.graph.shapes import Operand, Shape
 from graphlift.frontend.ops.array.gathering import gather
 from graphlift.frontend.ops.array.joining import concat
 from graphlift.frontend.ops.array.shaping import rank, shape, size, zeros, zeros_like
@@ -19,19 +17,6 @@ from graphlift.frontend.ops.basic import cast
 from graphlift.frontend.ops.math import elementwise, reductions, segments, sequences
 from graphlift.frontend.ops.updates import distinct
 from graphlift.frontend.serialization.foreign.forms import build, translates
-
-
-def _axes_shapes(first: Operand, second: Operand) -> list[Shape]:
-    return [(None,), (None,)]
-
-
-BroadcastGradientArgs = define(
-    "BroadcastGradientArgs(s0: T, s1: T) -> (T, T)",
-    shape=_axes_shapes,
-    types={"T": INDEX},
-    constant=["s0", "s1"],
-    gradient=None,
-)
 
 
 def pullback(forward: str, operands: Sequence[Any], gradient: Tensor, wrt: Sequence[int], attrs: Any) -> list:

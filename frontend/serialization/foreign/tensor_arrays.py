@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from graphlift.frontend.dtypes import DType, resource
+from graphlift.frontend.graph.defining.shapes import Shape
 from graphlift.frontend.graph.nodes import Operation, Tensor
-from graphlift.frontend.graph.shapes import Shape
 from graphlift.frontend.ops.array.gathering import gather
 from graphlift.frontend.ops.array.shaping import expand_dims, reshape, zeros_like
 from graphlift.frontend.ops.basic import cast

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from graphlift.frontend.gradients.vjp import generic_gradient
-from graphlift.frontend.graph.definition import DEFINITIONS
+from graphlift.frontend.graph.defining.definition import DEFINITIONS
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.ops.array.gathering import gather
 from graphlift.frontend.ops.array.shaping import reshape, shape, size

@@ -8,9 +8,9 @@ from typing import Any
 
 from graphlift.frontend.dtypes import DType
 from graphlift.frontend.graph.convert import convert_to_tensor
-from graphlift.frontend.graph.definition import keyword_names
+from graphlift.frontend.graph.defining.definition import keyword_names
+from graphlift.frontend.graph.defining.signature import REQUIRED
 from graphlift.frontend.graph.scopes import name_scope
-from graphlift.frontend.graph.signature import REQUIRED
 from graphlift.frontend.serialization.foreign import gradient_ops, vision_ops  # noqa: F401 (they register ops)
 from graphlift.frontend.serialization.foreign.forms import TRANSLATIONS
 

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from graphlift.frontend.dtypes import DType
-from graphlift.frontend.graph.shapes import describe
+from graphlift.frontend.graph.defining.shapes import describe
 from graphlift.frontend.ops.array.selection import by_rows
 from graphlift.lowering.options import Options
 from graphlift.lowering.registry import Array, Check, Namespace, rule, sizes

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from graphlift.frontend.graph.shapes import broadcast
+from graphlift.frontend.graph.defining.shapes import broadcast
 from graphlift.lowering.registry import Array, Namespace, rule, sizes
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -17,8 +16,8 @@ from jax import lax
 from graphlift.frontend.ops.nn import convolution_ops
 from graphlift.frontend.ops.nn.windows import Window, is_channels_first
 from graphlift.lowering.registry import Array, rule, sizes
-from graphlift.lowering.rewrites.convolutions import MOST_UNROLLED_CELLS
 from graphlift.lowering.rules.nn.activations import widened
+from graphlift.lowering.rules.nn.cells import MOST_UNROLLED_CELLS, corners, under_cells, weighted_sum
 from graphlift.lowering.rules.nn.pooling import fixed_padding
 
 Convolve = Callable[[Array, Array, Window], Array]
@@ -30,11 +29,7 @@ def _cells(x: Array, window: Window) -> list[Array]:
     counts: Any = window.positions(lengths)
     # The barrier keeps XLA from padding, and from computing `x`, afresh for each cell.
     x = lax.optimization_barrier(jnp.pad(x, [(0, 0), *window.pads(lengths), (0, 0)]))
-    cells = []
-    for corner in itertools.product(*(range(0, e, d) for e, d in zip(window.extents, window.dilations))):
-        ends = [start + max((n - 1) * s + 1, 0) for start, n, s in zip(corner, counts, window.strides)]
-        cells.append(lax.slice(x, (0, *corner, 0), (x.shape[0], *ends, x.shape[-1]), (1, *window.strides, 1)))
-    return cells
+    return under_cells(x, counts, window.strides, corners(window.sizes, window.dilations))
 
 
 def _pads(lengths: Sequence[Any], window: Window) -> list[tuple[Any, Any]]:
@@ -66,17 +61,14 @@ def _as_groups(x: Array, filter: Array, window: Window) -> Array:
 
 
 def _depthwise(x: Array, filter: Array, window: Window) -> Array:
-    *_, depth, multiplier = filter.shape
     as_groups = functools.partial(_as_groups, window=window)
 
     def as_products(x: Array, filter: Array) -> Array:
-        weights = widened(filter).reshape(math.prod(window.sizes), depth * multiplier)
-        cells = _cells(jnp.repeat(widened(x), multiplier, -1), window)
-        return functools.reduce(operator.add, map(operator.mul, cells, weights)).astype(x.dtype)
+        cells = _cells(jnp.repeat(widened(x), filter.shape[-1], -1), window)
+        return weighted_sum(cells, widened(filter)).astype(x.dtype)
 
     if math.prod(window.sizes) > MOST_UNROLLED_CELLS:
         return as_groups(x, filter)
-    # XLA's CPU code for many groups is several times slower than a sum of shifted products.
     return lax.platform_dependent(x, filter, cpu=as_products, default=as_groups)
 
 

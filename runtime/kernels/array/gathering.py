@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from graphlift.frontend.dtypes import DType
-from graphlift.frontend.graph.shapes import describe
+from graphlift.frontend.graph.defining.shapes import describe
 from graphlift.lowering.registry import rule
 from graphlift.lowering.rules.array.indices import zero
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from graphlift.formats import errors
 from graphlift.frontend.graph.composites import SparseTensorValue
-from graphlift.frontend.graph.shapes import describe
+from graphlift.frontend.graph.defining.shapes import describe
 from graphlift.lowering.registry import Array, rule
 from graphlift.lowering.values import Rows, kept
 

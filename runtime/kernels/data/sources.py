@@ -13,8 +13,8 @@ from graphlift.formats import errors
 from graphlift.frontend import dtypes
 from graphlift.frontend.data import nest
 from graphlift.frontend.dtypes import DType
-from graphlift.frontend.graph import shapes
 from graphlift.frontend.graph.arrays import to_bytes
+from graphlift.frontend.graph.defining import shapes
 from graphlift.frontend.graph.nodes import Operation
 from graphlift.frontend.tensor_shape import TensorShape
 from graphlift.lowering.registry import Array, rule

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from graphlift.formats.errors import OpError, OutOfRangeError
-from graphlift.frontend.graph.definition import Call
+from graphlift.frontend.graph.defining.definition import Call
 from graphlift.lowering.cutting import folds
 from graphlift.lowering.program import Node
 from graphlift.lowering.registry import invoke

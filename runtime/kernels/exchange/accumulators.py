@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from graphlift.frontend.graph.defining.shapes import describe
 from graphlift.frontend.graph.nodes import Operation
-from graphlift.frontend.graph.shapes import describe
 from graphlift.frontend.tensor_shape import TensorShape
 from graphlift.lowering.registry import Array, rule
 from graphlift.runtime.kernels.sharing import shared

@@ -11,8 +11,8 @@ import numpy as np
 from graphlift.formats import errors
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import DType
+from graphlift.frontend.graph.defining.shapes import describe
 from graphlift.frontend.graph.nodes import Operation
-from graphlift.frontend.graph.shapes import describe
 from graphlift.lowering.registry import Array, rule
 from graphlift.runtime.kernels.data.components import stack
 from graphlift.runtime.kernels.sharing import shared

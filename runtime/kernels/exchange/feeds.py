@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from graphlift.frontend.dtypes import DType
+from graphlift.frontend.graph.defining.shapes import Shape, describe
 from graphlift.frontend.graph.devices import DeviceSpec
 from graphlift.frontend.graph.nodes import Operation
-from graphlift.frontend.graph.shapes import Shape, describe
 from graphlift.frontend.tensor_shape import TensorShape
 from graphlift.lowering.registry import Array, rule
 from graphlift.runtime.waiting import Meeting

@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 import graphlift.v1 as tf
-from graphlift.frontend.graph.definition import DEFINITIONS
+from graphlift.frontend.graph.defining.definition import DEFINITIONS
 from graphlift.lowering.registry import load_rules
 from graphlift.runtime.session import Session
 from tests import checking

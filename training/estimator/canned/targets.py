@@ -20,11 +20,11 @@ from graphlift.frontend.ops.array.shaping import expand_dims, shape, squeeze, ze
 from graphlift.frontend.ops.basic import cast
 from graphlift.frontend.ops.checks import assert_less_equal, assert_non_negative
 from graphlift.frontend.ops.control.basics import with_dependencies
+from graphlift.frontend.ops.lookup.vocabularies import index_table_from_tensor
 from graphlift.frontend.ops.math.elementwise import maximum, sigmoid, squared_difference
 from graphlift.frontend.ops.math.reductions import argmax
 from graphlift.frontend.ops.nn import losses
 from graphlift.frontend.ops.nn.activations import softmax
-from graphlift.frontend.ops.vocabularies import index_table_from_tensor
 from graphlift.training.estimator.canned.head import Head
 
 Predictions = dict[str, Tensor]

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import graphlift.v1 as tf
+from graphlift.frontend.ops.array.broadcast_axes import BroadcastGradientArgs
 from graphlift.frontend.ops.array.shaping import Rank
-from graphlift.frontend.serialization.foreign.gradient_ops import BroadcastGradientArgs
 from tests.checking import assert_refused, check_case, floats
 
 X = floats(2, 3)

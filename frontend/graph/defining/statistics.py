@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, Self
 
-from graphlift.frontend.graph.definition import DEFINITIONS
+from graphlift.frontend.graph.defining.definition import DEFINITIONS
 from graphlift.frontend.tensor_shape import TensorShape
 
 _FUNCTIONS: dict[tuple[str, str], Callable[..., OpStats]] = {}

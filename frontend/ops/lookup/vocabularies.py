@@ -15,16 +15,16 @@ from graphlift.frontend.ops.array.selection import where_v2
 from graphlift.frontend.ops.array.shaping import size
 from graphlift.frontend.ops.basic import cast
 from graphlift.frontend.ops.control.basics import no_op
-from graphlift.frontend.ops.lookup import LookupInterface, StaticHashTable
-from graphlift.frontend.ops.math import elementwise, sequences
-from graphlift.frontend.ops.strings import text
-from graphlift.frontend.ops.table_initializers import (
+from graphlift.frontend.ops.lookup.initializers import (
     KeyValueTensorInitializer,
     TableInitializerBase,
     TextFileIdTableInitializer,
     TextFileIndex,
     TextFileStringTableInitializer,
 )
+from graphlift.frontend.ops.lookup.tables import LookupInterface, StaticHashTable
+from graphlift.frontend.ops.math import elementwise, sequences
+from graphlift.frontend.ops.strings import text
 
 
 class HasherSpec(collections.namedtuple("HasherSpec", ["hasher", "key"])):

@@ -10,12 +10,12 @@ import numpy as np
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import DType
 from graphlift.frontend.graph.convert import convert_to_tensor
-from graphlift.frontend.graph.definition import OpDef
+from graphlift.frontend.graph.defining.definition import OpDef
+from graphlift.frontend.graph.defining.signature import REQUIRED, Arg
 from graphlift.frontend.graph.graph import GRAPHS
 from graphlift.frontend.graph.nodes import Operation, Tensor
 from graphlift.frontend.graph.operators import Operators
 from graphlift.frontend.graph.scopes import graph_of
-from graphlift.frontend.graph.signature import REQUIRED, Arg
 
 
 class OpBuilder:
@@ -179,7 +179,7 @@ def _element_dtype(arg: Arg, value: Any) -> DType:
 
 
 def define(signature: str, **fields: Any) -> OpBuilder:
-    """Define a type of op. `graph.signature` explains the first argument, and OpDef the others."""
+    """Define a type of op. `defining.signature` explains the first argument, and OpDef the others."""
     return OpBuilder(OpDef(signature, **fields))
 
 

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 from graphlift.frontend import dtypes
 from graphlift.frontend.dtypes import DType
-from graphlift.frontend.graph import shapes
-from graphlift.frontend.graph.builder import define
 from graphlift.frontend.graph.composites import SparseTensor
 from graphlift.frontend.graph.convert import convert_to_tensor, is_tensor
+from graphlift.frontend.graph.defining import shapes
+from graphlift.frontend.graph.defining.builder import define
+from graphlift.frontend.graph.defining.shapes import Shape
 from graphlift.frontend.graph.keys import GraphKeys
 from graphlift.frontend.graph.nodes import Operation, Tensor, TensorLike
 from graphlift.frontend.graph.scopes import add_to_collection, get_collection, init_scope, name_scope
-from graphlift.frontend.graph.shapes import Shape
 from graphlift.frontend.ops.control.basics import group
-from graphlift.frontend.ops.table_initializers import LookupTableImport, TableInitializerBase
+from graphlift.frontend.ops.lookup.initializers import LookupTableImport, TableInitializerBase
 
 _define = functools.partial(define, host=True, stateful=True, gradient=None)
 _ATTRS = """container: str = "", shared_name: str = "", use_node_name_sharing: bool = False,

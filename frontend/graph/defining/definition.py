@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 
 from graphlift.frontend.dtypes import DType
-from graphlift.frontend.graph import shapes, signature
-from graphlift.frontend.graph.shapes import UNKNOWN, Operand
-from graphlift.frontend.graph.signature import Arg
+from graphlift.frontend.graph.defining import shapes, signature
+from graphlift.frontend.graph.defining.shapes import UNKNOWN, Operand
+from graphlift.frontend.graph.defining.signature import Arg
 
 if TYPE_CHECKING:
     from graphlift.frontend.graph.nodes import Operation
