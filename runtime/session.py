@@ -22,11 +22,10 @@ from graphlift.runtime import devices, exchange, waiting
 from graphlift.runtime.hosts import job
 from graphlift.runtime.partial_runs import PartialRun
 from graphlift.runtime.plan import Plan, State
+from graphlift.runtime.served import SERVED, Served, close_all
 from graphlift.runtime.store import VariableStore
 
 MAX_PLANS = 256
-SERVED: dict[str, list[VariableStore]] = {}
-"""For the target of each `tf.train.Server`, the variables of its sessions, once there has been one."""
 
 
 class _Call:
@@ -108,9 +107,9 @@ class Session:
         if options.device:
             hardware.require(options.device)
         self._state = State(options)
-        if self._served is not None:
-            self._served[:] = self._served or [self._state.variables]
-            self._state.variables = self._served[0]
+        if served := self._served:
+            served.variables = self._state.variables = served.variables or self._state.variables
+            self._state.resources[Served] = served
         self._find_plan = functools.lru_cache(MAX_PLANS)(functools.partial(Plan, self._state))
         # A list for each request, which gets its call: fetches may be unhashable, so they cannot be the key.
         self._call_slot: Any = functools.lru_cache(MAX_PLANS)(lambda *_: [])
@@ -154,9 +153,9 @@ class Session:
 
     def _timed(self, call: _Call, values: Any, options: Any) -> Any:
         milliseconds = (options is not None and options.timeout_in_ms) or self._timeout_in_ms
-        if milliseconds <= 0:
+        if milliseconds <= 0 and not self._served:
             return call(values)
-        with waiting.deadline(milliseconds):
+        with waiting.limited(milliseconds, lambda: self._closed):
             return call(values)
 
     def _call(self, fetches: Any, feed_keys: tuple[Any, ...]) -> _Call:
@@ -198,16 +197,11 @@ class Session:
 
     @staticmethod
     def reset(target: Any, containers: Sequence[str] | None = None, config: Any = None) -> None:
-        """Forget the variables that a `tf.train.Server` holds in these containers, or in the default one."""
-        stores = SERVED.get(target.decode() if isinstance(target, bytes) else target)
-        if stores is None:
+        """Forget what a `tf.train.Server` holds in these containers, or in the default one."""
+        served = SERVED.get(target.decode() if isinstance(target, bytes) else target)
+        if served is None:
             raise errors.UnimplementedError(None, None, f"{target!r} is the target of no tf.train.Server")
-        names = {name.decode() if isinstance(name, bytes) else name for name in containers or [""]}
-        for store in stores:
-            with store.lock:
-                for variable in [op for op in store.values if op.attrs["container"] in names]:
-                    del store.values[variable]
-                store.layout += 1
+        served.reset({name.decode() if isinstance(name, bytes) else name for name in containers or [""]})
 
     def describe_plan(self, fetches: Any, feed_dict: Any = None) -> str:
         """How `run` computes these fetches: what runs on the host, and how often the rest was compiled."""
@@ -225,9 +219,7 @@ class Session:
     def close(self) -> None:
         """Free the variables, and stop what the session started."""
         self._closed = True
-        for resource in list(self._state.resources.values()):
-            if hasattr(resource, "close"):
-                resource.close()
+        close_all(self._state.resources)
         if self._served is None:
             self._state.variables.clear()
         self._call_slot.cache_clear()

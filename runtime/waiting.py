@@ -11,35 +11,45 @@ from typing import Any
 
 from graphlift.formats import errors
 
+_CLOSED = "The operation was cancelled: the session was closed"
 _SIGNAL_CHECK_SECONDS = 0.5
 """A Ctrl-C that the system hands to another thread does not interrupt a wait on a lock."""
 
 
-class _Deadline(threading.local):
-    at = math.inf
+class _Limit(threading.local):
+    deadline = math.inf
+    is_cancelled: Callable[[], bool] = bool
 
 
-_DEADLINE = _Deadline()
+_LIMIT = _Limit()
 
 
 @contextlib.contextmanager
-def deadline(milliseconds: int) -> Iterator[None]:
-    """Within the block, this thread's waits end at most this long from now."""
-    outer = _DEADLINE.at
-    _DEADLINE.at = min(outer, time.monotonic() + milliseconds / 1000)
+def limited(milliseconds: int, is_cancelled: Callable[[], bool]) -> Iterator[None]:
+    """Within the block, this thread's waits end once it is cancelled, or after a positive time."""
+    outer = _LIMIT.deadline, _LIMIT.is_cancelled
+    if milliseconds > 0:
+        _LIMIT.deadline = min(_LIMIT.deadline, time.monotonic() + milliseconds / 1000)
+    _LIMIT.is_cancelled = is_cancelled
     try:
         yield
     finally:
-        _DEADLINE.at = outer
+        _LIMIT.deadline, _LIMIT.is_cancelled = outer
+
+
+def time_left() -> float:
+    """The seconds for which this thread's run may go on. If there are none, raise why."""
+    if _LIMIT.is_cancelled():
+        raise errors.CancelledError(None, None, _CLOSED)
+    if (left := _LIMIT.deadline - time.monotonic()) <= 0:
+        raise errors.DeadlineExceededError(None, None, "Timed out waiting for notification")
+    return left
 
 
 def wait_until(condition: threading.Condition, ready: Callable[[], Any]) -> None:
     """Wait on a condition that the caller holds until `ready()`, or raise DeadlineExceededError."""
     while not ready():
-        left = _DEADLINE.at - time.monotonic()
-        if left <= 0:
-            raise errors.DeadlineExceededError(None, None, "Timed out waiting for notification")
-        condition.wait(min(left, _SIGNAL_CHECK_SECONDS))
+        condition.wait(min(time_left(), _SIGNAL_CHECK_SECONDS))
 
 
 class Turns:
@@ -73,7 +83,7 @@ class Meeting:
         with self._changed:
             wait_until(self._changed, lambda: self._is_over or ready())
             if self._is_over:
-                raise errors.CancelledError(None, None, "The operation was cancelled: the session was closed")
+                raise errors.CancelledError(None, None, _CLOSED)
             yield
             self._changed.notify_all()
 

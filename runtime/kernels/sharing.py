@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from graphlift.frontend.graph.nodes import Operation
+from graphlift.runtime.served import lasting
 
 _IN_WORDS = {
     "component_types": "component types",
@@ -19,6 +20,8 @@ def shared(resources: dict[Any, Any], op: Operation, make: Callable[[], Any]) ->
     """The object of `op`, made on first use. Ops of one type with one `shared_name` get the same."""
     name = op.attrs["shared_name"]
     key = (op.type, op.attrs["container"], name) if name else op
+    if name or "Table" in op.type:
+        resources = lasting(resources, op.attrs["container"])
     if key not in resources:
         resources.setdefault(key, make())
     found = resources[key]

@@ -11,7 +11,7 @@ from graphlift.formats.protos import ServerDef
 from graphlift.frontend import logs
 from graphlift.frontend.graph.devices import DeviceSpec
 from graphlift.runtime.hosts.job import WHAT_TO_USE
-from graphlift.runtime.session import SERVED
+from graphlift.runtime.served import SERVED, Served
 from graphlift.training.cluster import ClusterSpec
 
 STANDARD_PS_OPS = (
@@ -53,7 +53,7 @@ def idle() -> None:
 
 
 class Server:
-    """Holds the variables of the Sessions that are given its `target`. It opens no socket.
+    """Holds the state of the Sessions that are given its `target`. It opens no socket.
 
     `protocol` and `config` are hints.
     """
@@ -86,7 +86,7 @@ class Server:
         port = address.rpartition(":")[2]
         port = str(next(_UNNAMED)) if port == "0" else port
         self.target = f"grpc://localhost:{port}".encode()
-        SERVED[self.target.decode()] = SERVED[f"grpc://{address}"] = []
+        SERVED[self.target.decode()] = SERVED[f"grpc://{address}"] = Served()
 
     @staticmethod
     def create_local_server(config: Any = None, start: bool = True) -> Server:

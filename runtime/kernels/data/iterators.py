@@ -21,6 +21,7 @@ from graphlift.lowering.values import Values
 from graphlift.runtime.kernels.data import lineage
 from graphlift.runtime.kernels.data.recipes import Body, Element, Pass, Recipe
 from graphlift.runtime.plan import Plan
+from graphlift.runtime.served import lasting
 
 
 def _fresh(error: OpError) -> OpError:
@@ -116,8 +117,8 @@ def _state(
 def iterator(
     *, shared_name: str, output_types: Any, output_shapes: Any, op: Operation, resources: dict[Any, Any]
 ) -> IteratorState:
-    key = ("iterator", shared_name) if shared_name else op
-    return _state(resources, key, output_types, output_shapes).expect(output_types, output_shapes)
+    home, key = (lasting(resources, ""), ("iterator", shared_name)) if shared_name else (resources, op)
+    return _state(home, key, output_types, output_shapes).expect(output_types, output_shapes)
 
 
 @rule("OneShotIterator")

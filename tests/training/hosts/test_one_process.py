@@ -135,7 +135,7 @@ def test_nccl_combines_towers(use_devices):
 
 
 def test_the_sessions_of_a_server_share_its_variables_and_no_socket_is_opened(monkeypatch):
-    monkeypatch.delattr(socket, "socket")
+    monkeypatch.setattr(socket.socket, "__init__", None)
     server, other = tf.train.Server({"worker": ["127.0.0.1:2222"]}), tf.train.Server.create_local_server()
     w = tf.Variable(3.0)
     with tf.Session(server.target) as session:
@@ -145,6 +145,30 @@ def test_the_sessions_of_a_server_share_its_variables_and_no_socket_is_opened(mo
         tf.Session(other.target).run(w)
     with pytest.raises(ValueError, match="explicit `job_name`"):
         tf.train.Server({"worker": ["127.0.0.1:1"], "ps": ["127.0.0.1:2"]})
+
+
+def test_the_sessions_of_a_server_share_tables_and_what_has_a_shared_name():
+    target = tf.train.Server.create_local_server().target
+    table = tf.contrib.lookup.MutableHashTable(tf.int64, tf.int64, -1)
+    named, private = tf.FIFOQueue(2, tf.int32, shared_name="work"), tf.FIFOQueue(2, tf.int32)
+    iterator = tf.data.make_initializable_iterator(tf.data.Dataset.range(5), shared_name="numbers")
+    number, sizes = iterator.get_next(), [table.size(), named.size(), private.size()]
+    with tf.Session(target) as session:
+        session.run([table.insert([4], [5]), named.enqueue(1), private.enqueue(1), iterator.initializer])
+        session.run(number)
+    with tf.Session(target) as session:
+        assert session.run([*sizes, number]) == [1, 1, 0, 1]
+        tf.Session.reset(target)
+        assert session.run(sizes) == [0, 0, 0]
+
+
+def test_closing_a_session_ends_its_wait_on_a_queue_of_the_server():
+    session = tf.Session(tf.train.Server.create_local_server().target)
+    queue = tf.FIFOQueue(2, tf.int32, shared_name="work")
+    with tf.control_dependencies([tf.py_func(session.close, [], [])]):
+        item = queue.dequeue()
+    with pytest.raises(tf.errors.CancelledError):
+        session.run(item)
 
 
 def test_variables_are_named_to_the_parameter_servers_in_turn():
