@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import wave
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ from tensorboard.compat.proto.summary_pb2 import Summary, SummaryMetadata
 
 from graphlift.formats.tensor_proto import to_tensor_proto
 from graphlift.lowering.registry import Array, rule
+from graphlift.runtime.kernels.signal.audio import encode_wav
 
 _LARGEST = np.finfo(np.float64).max
 _GROWING = np.cumprod([1e-12] + [1.1] * 773)  # Each bucket is a tenth wider than the last, up to 1e20.
@@ -95,16 +95,11 @@ def audio(tag: Array, batch: Array, sample_rate: Array, *, max_outputs: int) -> 
         raise ValueError("Tensor must be 3-D or 2-D, and sample_rate must be > 0")
     values = []
     for name, clip in _first(tag, "audio", np.atleast_3d(batch), max_outputs):
-        scaled, file = clip.astype(np.float64) * 2**15, io.BytesIO()
-        samples = np.trunc(scaled + np.copysign(0.5, scaled)).clip(-(2**15), 2**15 - 1).astype(np.int16)
-        with wave.open(file, "wb") as writer:
-            writer.setparams((clip.shape[1], 2, max(round(float(sample_rate)), 1), len(clip), "NONE", ""))
-            writer.writeframes(samples.tobytes())
         fields = {
             "sample_rate": float(sample_rate),
             "num_channels": clip.shape[1],
             "length_frames": len(clip),
-            "encoded_audio_string": file.getvalue(),
+            "encoded_audio_string": encode_wav(clip, max(round(float(sample_rate)), 1)),
             "content_type": "audio/wav",
         }
         values.append({"tag": name, "audio": fields})
