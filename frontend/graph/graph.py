@@ -145,14 +145,21 @@ class Graph:
         op_type: str,
         inputs: Sequence[Tensor],
         dtypes: Any = None,
-        *,
+        input_types: Any = None,
         name: str | None = None,
         attrs: Any = None,
+        op_def: Any = None,
+        compute_shapes: bool = True,
+        compute_device: bool = True,
     ) -> Operation:
-        """Add an op by the name of its type. `attrs` holds AttrValues, and any `dtypes` are checked."""
+        """Add an op by the name of its type. `attrs` holds AttrValues, and any `dtypes` are checked.
+
+        The type decides what `input_types`, `op_def` and `compute_shapes` would say, so they are hints.
+        """
         from graphlift.frontend.serialization import single_ops  # noqa: PLC0415 (protobuf is slow to load)
 
-        return single_ops.create_op(self, op_type, inputs, dtypes, name, attrs or {})
+        with self.scopes.changed(devices=self.scopes.devices if compute_device else ()):
+            return single_ops.create_op(self, op_type, inputs, dtypes, name, attrs or {})
 
     def reach(self, node: Any) -> Any:
         """A Tensor or Operation, or what stands for it in the region that is being built."""

@@ -5,12 +5,12 @@ from __future__ import annotations
 import functools
 import linecache
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from graphlift.formats.errors import OperatorNotAllowedInGraphError
 from graphlift.frontend.dtypes import DType
-from graphlift.frontend.graph import sessions
+from graphlift.frontend.graph import rewiring, sessions
 from graphlift.frontend.graph.defining import shapes
 from graphlift.frontend.graph.defining.definition import OpDef
 from graphlift.frontend.graph.defining.shapes import Operand
@@ -145,6 +145,22 @@ class Operation:
 
     def _set_device(self, device: Any) -> None:
         self.device = device if isinstance(device, str) else device.to_string()
+
+    def _update_input(self, index: int, tensor: Tensor) -> None:
+        rewiring.replace_inputs([(self, index, tensor)])
+
+    def _add_control_inputs(self, ops: Iterable[Operation]) -> None:
+        rewiring.add_control_inputs(self, ops)
+
+    def _add_control_input(self, op: Operation) -> None:
+        self._add_control_inputs([op])
+
+    def _remove_all_control_inputs(self) -> None:
+        self.control_inputs = []
+
+    @property
+    def _outputs(self) -> list[Tensor]:
+        return self.outputs
 
     def values(self) -> tuple[Tensor, ...]:
         """The outputs."""
