@@ -66,9 +66,11 @@ class Namespace(ModuleType):
     @property
     def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
         """All the names, resolved, for programs that choose with `tf.train.__dict__[optimizer_name]`."""
+        resolved = super().__dict__
         for name in dir(self):
-            getattr(self, name)
-        return super().__dict__
+            if name not in resolved:  # A module reads `__annotations__` through `__dict__`.
+                getattr(self, name)
+        return resolved
 
     def __dir__(self) -> list[str]:
         manifest = public_names()

@@ -31,6 +31,11 @@ def test_what_is_not_implemented_is_absent_and_says_so():
             exec(statement, {"tf": tf})
 
 
+def test_a_module_can_be_inspected_twice():
+    assert tf.nest.__annotations__ == tf.nest.__annotations__ == {}
+    assert vars(tf.nest)["flatten"] is nest.flatten
+
+
 def test_names_can_be_patched_and_come_back():
     with mock.patch.object(tf.nest, "is_nested", "fake"), mock.patch("graphlift.v1.nest.flatten", "fake"):
         assert tf.nest.is_nested == tf.compat.v1.nest.flatten == "fake"
