@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ from graphlift.frontend.keras.state import floatx, image_data_format, variable
 from graphlift.frontend.layers.core import checked_data_format
 from graphlift.frontend.ops import basic, random, state
 from graphlift.frontend.ops.array import gathering, joining, matrices, ordering, padding, selection, shaping
-from graphlift.frontend.ops.control import functional
+from graphlift.frontend.ops.control import functional, scripts
+from graphlift.frontend.ops.control.basics import with_dependencies
 from graphlift.frontend.ops.control.cond import cond
 from graphlift.frontend.ops.math import clipping, elementwise, matmul, reductions, sequences, sorting
 from graphlift.frontend.ops.nn import activations, normalization
@@ -307,6 +309,42 @@ def batch_normalization(
     if ndim(x) == 4 and axis in (1, -3):
         parts = [None if part is None else shaping.reshape(part, [-1, 1, 1]) for part in parts]
     return normalization.batch_normalization(x, parts[0], parts[1], parts[2], parts[3], epsilon)
+
+
+def normalize_batch_in_training(
+    x: Any, gamma: Any, beta: Any, reduction_axes: Any, epsilon: float = 1e-3
+) -> Any:
+    """`x` normalized by its own statistics, and those. For NHWC the variance has Bessel's correction."""
+    if ndim(x) == 4 and list(reduction_axes) == [0, 1, 2]:
+        depth = x.shape[-1:]
+        gamma, beta = (
+            shaping.ones(depth, x.dtype) if gamma is None else gamma,
+            shaping.zeros(depth, x.dtype) if beta is None else beta,
+        )
+        return tuple(normalization.fused_batch_norm(x, gamma, beta, epsilon=epsilon))
+    mean, var = normalization.moments(x, reduction_axes)
+    spread = [1 if axis in reduction_axes else shaping.shape(x)[axis] for axis in range(len(x.shape))]
+    parts = [None if part is None else shaping.reshape(part, spread) for part in (mean, var, beta, gamma)]
+    return normalization.batch_normalization(x, parts[0], parts[1], parts[2], parts[3], epsilon), mean, var
+
+
+def random_normal_variable(
+    shape: Any, mean: Any, scale: Any, dtype: Any = None, name: Any = None, seed: Any = None
+) -> Any:
+    """A variable that starts from normal draws."""
+    return variable(random_normal(shape, mean, scale, dtype, seed), dtype, name)
+
+
+def random_uniform_variable(
+    shape: Any, low: Any, high: Any, dtype: Any = None, name: Any = None, seed: Any = None
+) -> Any:
+    """A variable that starts from uniform draws."""
+    return variable(random_uniform(shape, low, high, dtype, seed), dtype, name)
+
+
+def print_tensor(x: Any, message: str = "") -> Any:
+    """`x`, which is printed after `message` whenever it is computed."""
+    return with_dependencies([scripts.print(message, x, output_stream=sys.stdout)], x)
 
 
 def gradients(loss: Any, variables: Any) -> Any:

@@ -101,7 +101,7 @@ class Layer:
         self._losses: list[Any] = []
         self._updates: list[Any] = []
         self._call_inputs: list[Any] = []
-        words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", type(self).__name__)
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z0-9])", "_", type(self).__name__)
         self.name = self._base_name = getattr(name, "name", name) or words.lower()
         if not name:
             counts = get_default_graph().attachments.setdefault(state.LAYER_NAMES, collections.Counter())

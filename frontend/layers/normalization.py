@@ -13,7 +13,7 @@ from graphlift.frontend.layers.by_name import resolved
 from graphlift.frontend.layers.core import ZEROS
 from graphlift.frontend.ops.array.joining import concat
 from graphlift.frontend.ops.array.selection import where_v2
-from graphlift.frontend.ops.array.shaping import ones_like, reshape, shape, zeros_like
+from graphlift.frontend.ops.array.shaping import ones_like, reshape, shape, size, zeros_like
 from graphlift.frontend.ops.basic import cast, stop_gradient
 from graphlift.frontend.ops.control.basics import with_dependencies
 from graphlift.frontend.ops.control.cond import smart_cond, smart_constant_value
@@ -57,6 +57,8 @@ class BatchNormalization(Layer):
     virtual_batch_size: int | None
     adjustment: Any
     _order = ("gamma", "beta")
+    _bessels_correction_test_only = True
+    """Programs turn this off to have the fused form keep the same moving variance as the other."""
 
     def __init__(
         self,
@@ -159,6 +161,8 @@ class BatchNormalization(Layer):
         y, *found = normalization.fused_batch_norm(
             x, gamma, beta, mean, variance, self.epsilon, layout, training
         )
+        if training and not self._bessels_correction_test_only:
+            found[1] *= 1 - 1 / cast(size(x) // self._sizes[0], self._real)
         return y, *(found if training else (mean, variance))
 
     def _correction(self, mean: Any, variance: Any) -> tuple[Any, Any]:

@@ -8,7 +8,12 @@ from types import MappingProxyType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from graphlift.frontend import dtypes, nest
-from graphlift.frontend.graph.convert import constant_value, constant_value_as_shape, is_tensor
+from graphlift.frontend.graph.convert import (
+    constant_value,
+    constant_value_as_shape,
+    convert_to_tensor,
+    is_tensor,
+)
 from graphlift.frontend.graph.nodes import Tensor
 from graphlift.frontend.graph.scopes import name_scope
 from graphlift.frontend.layers.base import Layer
@@ -55,6 +60,15 @@ def assert_like_rnncell(cell_name: str, cell: Any) -> None:
         raise TypeError(f"The argument {cell_name!r} ({cell}) is not an RNNCell: {', '.join(lacks)}.")
 
 
+def is_like_rnncell(cell: Any) -> bool:
+    """Whether `assert_like_rnncell` accepts `cell`."""
+    try:
+        assert_like_rnncell("cell", cell)
+    except TypeError:
+        return False
+    return True
+
+
 def static_size(size: Any) -> TensorShape:
     """What is known of one entry of a `state_size` or an `output_size`: a number, a shape or a tensor."""
     return constant_value_as_shape(reshape(size, [-1])) if is_tensor(size) else as_shape(size)
@@ -72,6 +86,13 @@ def batched(batch_size: Any, size: Any) -> Any:
     if isinstance(rows, list) and isinstance(rest, list):
         return rows + rest
     return concat([rows, rest], 0) if is_tensor(rest) or rest else rows
+
+
+def joined_shape(prefix: Any, suffix: Any, static: bool = False) -> Any:
+    """`batched` as a tensor; or, if `static`, what is known of it as a list."""
+    if not static:
+        return convert_to_tensor(batched(prefix, suffix), dtypes.int32)
+    return static_size(prefix).concatenate(static_size(suffix)).as_list()
 
 
 def zero_state_tensors(state_size: Any, batch_size: Any, dtype: Any) -> Any:

@@ -65,11 +65,6 @@ def run_over_time(
     compiles to one scan.
     """
     flat = nest.flatten(inputs)
-    for x in flat:
-        if not x.shape.with_rank_at_least(3)[2:].is_fully_defined():
-            raise ValueError(
-                f"Input size (depth of inputs) must be accessible via shape inference, but saw {x.shape}."
-            )
     count, rows = common_size(flat, 0, "Time steps"), _known(best_effort_input_batch_size(flat))
     sources = [TensorArray(x.dtype.base_dtype, count, element_shape=x.shape[1:]).unstack(x) for x in flat]
     shapes = [TensorShape([rows]).concatenate(static_size(size)) for size in nest.flatten(output_size)]
@@ -122,6 +117,11 @@ def dynamic_rnn(
 
     with variable_scope(scope or "rnn"):
         inputs, lengths = swapped(as_tensors(inputs)), as_lengths(sequence_length)
+        for x in nest.flatten(inputs):
+            if not x.shape.with_rank_at_least(3)[2:].is_fully_defined():
+                raise ValueError(
+                    f"Input size (depth of inputs) must be accessible via shape inference, but saw {x.shape}."
+                )
         state = first_state(cell, initial_state, best_effort_input_batch_size(nest.flatten(inputs)), dtype)
         outputs, state = run_over_time(cell, inputs, state, cell.output_size, dtype, lengths)
         return swapped(outputs), state

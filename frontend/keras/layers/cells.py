@@ -62,8 +62,11 @@ class _Gated(AbstractRNNCell):
     recurrent_dropout: float
     bias_initializer: Any
     bias: Any
+    output_size: Any
     implementation = 1
     _gates = 1
+    _axis = 1
+    """The one along which the gates lie side by side."""
 
     def _keep(self, given: dict[str, Any]) -> None:
         super()._keep(given)
@@ -99,9 +102,12 @@ class _Gated(AbstractRNNCell):
         self._masks[role] = masks
         return [x * mask for mask in masks]
 
-    def _products(self, seen: list[Any], kernel: Any, bias: Any = None) -> Any:
-        parts = zip(seen, split(kernel, len(seen), 1) if len(seen) > 1 else [kernel])
-        total = concat([matmul(x, part) for x, part in parts], 1)
+    def _product(self, x: Any, kernel: Any) -> Any:
+        return matmul(x, kernel)
+
+    def _products(self, seen: list[Any], kernel: Any, bias: Any = None, product: Any = None) -> Any:
+        parts = zip(seen, split(kernel, len(seen), -1) if len(seen) > 1 else [kernel])
+        total = concat([(product or self._product)(x, part) for x, part in parts], self._axis)
         return total if bias is None else total + bias
 
     def _totals(self, inputs: Any, h: Any, training: Any) -> Any:
@@ -169,11 +175,12 @@ class GRUCell(_Gated):
     def _add_bias(self) -> Any:
         return self._weight("bias", [2] * self.reset_after + [3 * self.units])
 
+    def _biases(self) -> Any:
+        return (self.bias[0], self.bias[1]) if self.use_bias and self.reset_after else (self.bias, None)
+
     def call(self, inputs: Any, states: Any, training: Any = None) -> Step:
         h, two = nest.flatten(states)[0], 2 * self.units
-        first, second = (
-            (self.bias[0], self.bias[1]) if self.use_bias and self.reset_after else (self.bias, None)
-        )
+        first, second = self._biases()
         fed = self._products(self._dropped(inputs, "dropout", training), self.kernel, first)
         seen = self._dropped(h, "recurrent_dropout", training)
         if self.reset_after:
@@ -233,7 +240,7 @@ class LSTMCell(_Gated):
 
     def call(self, inputs: Any, states: Any, training: Any = None) -> Step:
         (h, c), gate = states, self.recurrent_activation
-        i, f, candidate, o = split(self._totals(inputs, h, training), 4, 1)
+        i, f, candidate, o = split(self._totals(inputs, h, training), 4, self._axis)
         c = gate(f) * c + gate(i) * self.activation(candidate)
         h = gate(o) * self.activation(c)
         return h, nest.pack_sequence_as(states, [h, c])

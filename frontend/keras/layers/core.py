@@ -14,6 +14,7 @@ from graphlift.frontend.layers.base import InputSpec
 from graphlift.frontend.ops.array.shaping import reshape, shape
 from graphlift.frontend.ops.basic import cast
 from graphlift.frontend.ops.math.elementwise import not_equal
+from graphlift.frontend.ops.nn.activations import alpha_dropout
 from graphlift.frontend.ops.nn.embedding import embedding_lookup
 from graphlift.frontend.ops.nn.normalization import batch_normalization, moments
 from graphlift.frontend.tensor_shape import TensorShape
@@ -94,6 +95,15 @@ GaussianDropout = _of_each_entry(
     ),
     noise=True,
     rate=_REQUIRED,
+)
+AlphaDropout = _of_each_entry(
+    "AlphaDropout",
+    "While training, the dropout that keeps the mean and the variance of `selu`'s results.",
+    lambda x, rate, noise_shape, seed: alpha_dropout(x, 1 - rate, noise_shape, seed) if 0 < rate < 1 else x,
+    noise=True,
+    rate=_REQUIRED,
+    noise_shape=None,
+    seed=None,
 )
 
 

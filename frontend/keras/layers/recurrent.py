@@ -181,7 +181,7 @@ class RNN(Layer):
         return [output, *states] if self.return_state else output
 
 
-def _ready_made(name: str, cell: Any, **fixed: Any) -> Any:
+def ready_made(name: str, cell: Any, **fixed: Any) -> Any:
     """The RNN that takes a cell's arguments, among which its own stand where Keras has them."""
     of_cell = {
         key: p for key, p in inspect.signature(cell).parameters.items() if key not in (*fixed, "kwargs")
@@ -208,8 +208,8 @@ def _ready_made(name: str, cell: Any, **fixed: Any) -> Any:
     return type(name, (RNN,), {**fields, "__init__": __init__, "__doc__": doc, "__module__": __name__})
 
 
-SimpleRNN = _ready_made("SimpleRNN", cells.SimpleRNNCell)
-GRU, LSTM = _ready_made("GRU", cells.GRUCell), _ready_made("LSTM", cells.LSTMCell)
+SimpleRNN = ready_made("SimpleRNN", cells.SimpleRNNCell)
+GRU, LSTM = ready_made("GRU", cells.GRUCell), ready_made("LSTM", cells.LSTMCell)
 
 
 class Wrapper(Layer):

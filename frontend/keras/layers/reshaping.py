@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from graphlift.frontend.keras import backend
+from graphlift.frontend.keras import backend, windows
 from graphlift.frontend.keras.layer import Layer
 from graphlift.frontend.keras.layers.windowed import Spatial, for_each_rank
 from graphlift.frontend.keras.state import image_data_format
@@ -16,7 +16,6 @@ from graphlift.frontend.layers import core
 from graphlift.frontend.ops.array.ordering import transpose
 from graphlift.frontend.ops.array.padding import pad
 from graphlift.frontend.ops.array.shaping import ones_like, reshape, shape
-from graphlift.frontend.ops.image.resizing import resize_bilinear
 from graphlift.frontend.ops.math import elementwise
 from graphlift.frontend.ops.nn.normalization import l2_normalize
 
@@ -114,16 +113,7 @@ class _UpSampling(Spatial):
         self.size, self.interpolation = tuple(np.broadcast_to(size, self.rank).tolist()), interpolation
 
     def call(self, inputs: Any) -> Any:
-        if self.interpolation == "nearest":
-            for axis, factor in zip(self._axes, self.size):
-                inputs = backend.repeat_elements(inputs, factor, axis)
-            return inputs
-        first = self.data_format == "channels_first"
-        x = transpose(inputs, [0, 2, 3, 1]) if first else inputs
-        x = resize_bilinear(
-            x, [shape(x)[axis] * factor for axis, factor in zip((1, 2), self.size)], half_pixel_centers=True
-        )
-        return transpose(x, [0, 3, 1, 2]) if first else x
+        return windows.enlarged(inputs, self.size, self.data_format, self.interpolation)
 
 
 ZeroPadding1D, ZeroPadding2D, ZeroPadding3D = for_each_rank("ZeroPadding{}D", _ZeroPadding)

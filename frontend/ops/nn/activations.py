@@ -257,6 +257,18 @@ def dropout(
         return result
 
 
+def alpha_dropout(
+    x: TensorLike, keep_prob: TensorLike, noise_shape: Any = None, seed: int | None = None, name: Any = None
+) -> Tensor:
+    """Dropout for `selu`: dropped entries take its lowest value, and the mean and the variance are kept."""
+    with name_scope(name, "alpha_dropout", [x]):
+        x = convert_to_tensor(x)
+        keep, lowest = convert_to_tensor(keep_prob, x.dtype), -1.7580993408473766
+        kept = cast(random_uniform(_noise_sizes(x, noise_shape), seed=seed, dtype=x.dtype) < keep, x.dtype)
+        shifted = kept * (x - lowest) + keep * lowest
+        return shifted * (keep + lowest**2 * keep * (1 - keep)) ** -0.5
+
+
 def dropout_v2(
     x: TensorLike, rate: TensorLike, noise_shape: Any = None, seed: int | None = None, name: str | None = None
 ) -> Tensor:

@@ -73,4 +73,44 @@ def cases(tf):
         model = Reader()
         return model(tf.cast(x[:, :4, 0, 0] + 1.5, tf.int32) % 3), model
 
-    return {"chained": chained, "functional": functional, "recurrent": recurrent}
+    def attending(x):
+        query, value, mask = x[:, :3, 0], x[:, :, 1], [x[:, :3, 2, 0] > -0.5, x[:, :, 3, 0] > -0.5]
+        dot, summed = layers.Attention(use_scale=True, causal=True), layers.AdditiveAttention()
+        return [dot([query, value], mask=mask), summed([query, value, x[:, :, 4]])], summed
+
+    def convolutional_lstm(x):
+        layer = layers.ConvLSTM2D(2, (2, 1), (2, 1), return_sequences=True, return_state=True)
+        return layer(tf.reshape(x, [-1, 2, 5, 3, 4])), layer
+
+    def loss_objects(x):
+        y, p, w, losses = (
+            tf.cast(x[:, 0, 0] > 0, tf.float32),
+            tf.sigmoid(x[:, 1, 1]),
+            x[:, 2, 2, 0],
+            keras.losses,
+        )
+        return [
+            losses.BinaryCrossentropy(label_smoothing=0.2)(y, p, w),
+            losses.CategoricalCrossentropy(True, reduction="sum")(y, p),
+            losses.SparseCategoricalCrossentropy(reduction="none")(tf.argmax(y, 1), p, w),
+            losses.CosineSimilarity()(y + 1, p),
+            losses.Huber(0.3)(y, p, w),
+            losses.MeanSquaredError.from_config(losses.MeanSquaredError("sum").get_config())(y, p, 2.0),
+        ], layers.Layer()
+
+    def backend(x):
+        k, kernel, scores = keras.backend, wave([2, 2, 4, 4]), tf.nn.softmax(3 * x[:, :, 0])
+        lengths = np.int32([[5], [4], [3]])
+        paths, _ = k.ctc_decode(scores, lengths[:, 0], greedy=False, top_paths=2)
+        return [
+            k.conv2d_transpose(x, kernel, (3, 10, 12, 4), (2, 2)),
+            k.separable_conv2d(x, kernel[..., :1], kernel[:1, :1], padding="same"),
+            k.resize_images(x, 2, 1, "channels_last", "bilinear"),
+            k.normalize_batch_in_training(x, None, None, [0, 1, 2]),
+            k.normalize_batch_in_training(x[:, 0], None, None, [0, 2]),
+            k.ctc_batch_cost(np.int32([[0, 1], [2, 2], [1, 0]]), scores, lengths, np.int32([[2], [2], [1]])),
+            paths,
+        ], layers.Layer()
+
+    models = chained, functional, recurrent, attending, convolutional_lstm, loss_objects, backend
+    return {model.__name__: model for model in models}

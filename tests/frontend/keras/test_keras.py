@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import graphlift.v1 as tf
-from tests.checking import run
+from tests.checking import floats, run
 from tests.frontend.keras import cases
 from tests.recorded import check_recorded
 
@@ -35,6 +35,25 @@ def test_an_rnn_drops_the_same_inputs_at_every_step():
     steps = run(layer(tf.ones([4, 3, 8]), training=True))
     assert set(steps.flat) == {0, 2}
     np.testing.assert_array_equal(steps, steps[:, :1].repeat(3, 1))
+
+
+def test_alpha_dropout_keeps_the_mean_and_the_variance():
+    x = np.random.default_rng(0).normal(size=(200, 200)).astype(np.float32)
+    y = run(layers.AlphaDropout(0.3, seed=1)(tf.constant(x), training=True))
+    np.testing.assert_allclose([y.mean(), y.var(), np.mean(y == y[x > 2].min())], [0, 1, 0.3], atol=0.02)
+
+
+@pytest.mark.parametrize(("name", "gates", "options"), [("LSTM", 4, {}), ("GRU", 3, {"reset_after": True})])
+def test_a_cudnn_layer_is_the_plain_one_with_its_weights_laid_out_otherwise(name, gates, options):
+    x, kernels, bias = floats(2, 4, 3), [floats(n, 2 * gates, seed=n) for n in (3, 2)], floats(2, 2 * gates)
+    plain = getattr(layers, name)(2, recurrent_activation="sigmoid", **options)
+    cudnn = getattr(layers, f"CuDNN{name}")(2)
+    results = [plain(tf.constant(x)), cudnn(tf.constant(x))]
+    laid_out = [np.hstack([part.T.reshape(-1, 2) for part in np.hsplit(k, gates)]) for k in kernels]
+    with tf.Session() as session:
+        plain.set_weights([*kernels, bias if options else bias.sum(0)])
+        cudnn.set_weights([*laid_out, bias.ravel()])
+        np.testing.assert_allclose(*session.run(results), atol=1e-6)
 
 
 def test_a_model_predicts_with_the_weights_that_were_set():

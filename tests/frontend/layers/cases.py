@@ -20,6 +20,11 @@ def cases(tf):
         with tf.variable_scope("cut", partitioner=tf.fixed_size_partitioner(2)):
             return norm(layers.Dense(2, trainable=False)(x), training=True)
 
+    def uncorrected(x, flag):
+        layer = layers.BatchNormalization(momentum=0.5)
+        layer._bessels_correction_test_only = False
+        return layer(x[:, :1, :1], training=True)
+
     def weighted(x, flag):
         p, y, w = x[:, 0, :3, 0], tf.cast(x[:, 1, :3, 0] > 0, tf.float32), tf.nn.relu(x[:, 2, :1, 0])
         w, kinds = tf.stop_gradient(w), losses.Reduction
@@ -62,6 +67,7 @@ def cases(tf):
             norm(x, momentum=0.5, training=flag, renorm=True, renorm_clipping={"rmax": 1.1, "dmax": 0.1}),
             norm(x[:, 0], training=flag, adjustment=lambda sizes: (tf.fill(sizes[-1:], 2.0), tf.ones([1]))),
         ],
+        "uncorrected": uncorrected,
         "getters": getters,
         "losses": weighted,
     }

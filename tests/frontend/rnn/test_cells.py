@@ -145,3 +145,10 @@ def test_a_stack_of_cells_is_made_again_from_its_config():
 def test_a_cell_refuses_integer_inputs(kind):
     with pytest.raises(ValueError, match="only supports floating"):
         tf.nn.dynamic_rnn(getattr(tf.nn.rnn_cell, kind)(2), tf.ones([1, 2, 3], tf.int32), dtype=tf.int32)
+
+
+def test_the_private_helpers_that_custom_cells_import():
+    impl, cell = tf.python.ops.rnn_cell_impl, rnn.GRUCell(2)
+    assert (impl._like_rnncell(cell), impl._like_rnncell(len)) == (True, False)
+    assert run(impl._concat(tf.constant(3), tf.TensorShape([4, 5]))).tolist() == [3, 4, 5]
+    assert impl._concat(tf.placeholder(tf.int32, []), 4, static=True) == [None, 4]
