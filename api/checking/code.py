@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from graphlift.checking import reference, values
-from graphlift.checking.findings import ARGUMENT, OUT_OF_SCOPE, Finding, Problem
+from graphlift.checking.findings import ADDED, ARGUMENT, OUT_OF_SCOPE, Finding, Problem
 from graphlift.checking.values import Value
 
 _VERSION_TEST = re.compile(r"(?i)\b(tf|tensorflow)\w*[._]+version|\bis_?tf_?\d|executing_eagerly")
@@ -81,10 +81,19 @@ class Walker(ast.NodeVisitor):
 
     def _bind(self, target: ast.AST, value: Value | None) -> None:
         if key := _dotted(target):
+            self._note_addition(target, key)
             # What a program adds to a module is there for all its functions.
             (self._names.maps[-1] if key.startswith("tf.") else self._names)[key] = value
         else:
             self.visit(target)
+
+    def _note_addition(self, target: ast.AST, key: str) -> None:
+        first, *rest = key.split(".")
+        value = self._names.get(first)
+        for name in rest:
+            value = value and values.attribute(value, name)
+        if rest and value and value.is_missing:
+            self._report(target, Problem(ADDED, value.path, ""))
 
     def visit_Import(self, node: ast.Import) -> None:
         for alias in node.names:
@@ -249,7 +258,7 @@ class Walker(ast.NodeVisitor):
         count, caught = len(self._findings), [_caught(x, len(node.body) <= _SHORT_TRY) for x in node.handlers]
         with self._branch(False, set().union(*caught)):
             self._visit_all(node.body)
-        fails = len(self._findings) > count
+        fails = any(x.kind != ADDED for x in self._findings[count:])
         for handler, errors in zip(node.handlers, caught):
             # If only TensorFlow was tried, and it is all there, the fallback is not needed.
             is_fallback = bool(errors & {"AttributeError", "ImportError", "TypeError"})

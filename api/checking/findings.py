@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 ABSENT, ARGUMENT, OP, OUT_OF_SCOPE, UNREADABLE = "absent", "argument", "op", "out of scope", "unreadable"
+ADDED = "added"
+"""No finding, but a note that the program sets this name itself, for its other files to use."""
 
 
 class Problem(NamedTuple):

@@ -2,10 +2,10 @@
 
 import importlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from graphlift.checking.findings import UNREADABLE, Finding
+from graphlift.checking.findings import ABSENT, ADDED, UNREADABLE, Finding
 from graphlift.checking.sources import check_notebook, check_script
 from graphlift.formats.errors import OpError
 
@@ -51,8 +51,7 @@ def _check_file(path: str) -> list[Finding]:
         return [_unreadable(path, error)]
 
 
-def check_path(path: str) -> dict[str, list[Finding]]:
-    """The findings for each file that was read."""
+def _check_path(path: str) -> dict[str, list[Finding]]:
     if not os.path.isdir(path):
         return {path: _check_file(path)}
     errors: list[OSError] = []
@@ -64,3 +63,17 @@ def check_path(path: str) -> dict[str, list[Finding]]:
             del found[file]
     found |= {error.filename: [_unreadable(error.filename, error)] for error in errors}
     return found or {path: [_unreadable(path, OSError("It holds no script, notebook or saved graph"))]}
+
+
+def check_paths(paths: Iterable[str]) -> dict[str, list[Finding]]:
+    """The findings for each file. A name that one of them adds to TensorFlow is there for the others."""
+    files = {file: findings for path in paths for file, findings in _check_path(path).items()}
+    additions = [x for findings in files.values() for x in findings if x.kind == ADDED]
+    for file, findings in files.items():
+        added = tuple(f"{x.name}." for x in additions if x.path != file)
+        findings[:] = [
+            x
+            for x in findings
+            if x.kind != ADDED and not (x.kind == ABSENT and f"{x.name}.".startswith(added))
+        ]
+    return files

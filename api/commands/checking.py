@@ -23,9 +23,9 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
 
 def _check(options: argparse.Namespace) -> None:
     from graphlift.checking.findings import UNREADABLE  # noqa: PLC0415
-    from graphlift.checking.paths import check_path  # noqa: PLC0415
+    from graphlift.checking.paths import check_paths  # noqa: PLC0415
 
-    files = {file: findings for path in options.paths for file, findings in check_path(path).items()}
+    files = check_paths(options.paths)
     findings = [finding for found in files.values() for finding in found]
     serious = [finding for finding in findings if not finding.guarded]
     if options.json:

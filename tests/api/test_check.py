@@ -183,3 +183,9 @@ def test_the_attributes_that_a_program_gives_its_hyperparameters_are_not_missing
     assert check(
         {"a.py": "import tensorflow as tf\nh = tf.contrib.training.HParams(sos=1)\nprint(h.sos)"}
     ) == (0, [])
+
+
+def test_a_name_that_one_file_adds_is_there_for_the_others(check):
+    header = "import tensorflow as tf\n"
+    files = {"patch.py": header + "tf.nn.mine = len", "model.py": header + "tf.nn.mine([])\ntf.nn.mine_too"}
+    assert brief(check(files)[1]) == [(3, "absent", "tf.nn.mine_too")]
