@@ -185,7 +185,12 @@ class Saver:
             if os.path.basename(save_path) == (latest_filename or "checkpoint"):
                 raise ValueError(f"'latest_filename' collides with 'save_path': '{save_path}'")
             return save_path
-        step = operator.index(session.run(global_step) if isinstance(global_step, Operators) else global_step)
+        # A variable made without a dtype counts in float32.
+        step = (
+            int(session.run(global_step))
+            if isinstance(global_step, Operators)
+            else operator.index(global_step)
+        )
         return f"{save_path}-{step:08d}" if self._pad_step_number else f"{save_path}-{step}"
 
     def save(

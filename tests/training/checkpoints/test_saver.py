@@ -294,3 +294,8 @@ def test_a_checkpoint_that_was_asked_for_as_v1_is_removed_as_v1(tmp_path):
         prefix = tf.train.Saver(write_version=1).save(session, tmp_path / "model")
     tf.train.remove_checkpoint(prefix, 1)
     assert [path.name for path in tmp_path.iterdir()] == ["checkpoint"]
+
+
+def test_a_step_that_counts_in_floats_numbers_the_checkpoint(tmp_path):
+    step = tf.get_variable("global_step", [], initializer=tf.constant_initializer(7))
+    assert tf.train.Saver().save(started(), str(tmp_path / "model"), step) == str(tmp_path / "model-7")
