@@ -38,12 +38,8 @@ class _Watched(Operand):
     __slots__ = ("_known", "was_read")
 
     def __init__(self, operand: Operand) -> None:
-        self.dtype, self.shape, self._known, self.was_read = (
-            operand.dtype,
-            operand.shape,
-            operand.known,
-            False,
-        )
+        self.dtype, self.shape, self.length = operand.dtype, operand.shape, operand.length
+        self._known, self.was_read = operand.known, False
 
     @property
     def known(self) -> np.ndarray | None:  # type: ignore[override]

@@ -161,5 +161,5 @@ def shape_tensor(shape: Any) -> Tensor:
 
 def constant_value_as_shape(tensor: TensorLike) -> TensorShape:
     """What is known of a vector of sizes, as a shape."""
-    sizes = convert_to_tensor(tensor, preferred_dtype=dtypes.int32).static.ints
+    sizes = convert_to_tensor(tensor, preferred_dtype=dtypes.int32).static.vector
     return TensorShape(sizes and [None if size is None or size < 0 else size for size in sizes])

@@ -112,7 +112,7 @@ class OpDef:
         dtypes = [dtype for result in self.results for dtype in result.dtypes(attrs)]
         found = self._call(self.shape, operands, attrs) if self.shape else [None] * len(dtypes)
         return [
-            Operand(dtype, None if shape is None else tuple(shape))
+            shape if type(shape) is Operand else Operand(dtype, None if shape is None else tuple(shape))
             for dtype, shape in zip(dtypes, found, strict=True)
         ]
 

@@ -45,13 +45,17 @@ UNKNOWN = _Unknown()
 class Operand:
     """What is known of a tensor without running it."""
 
-    __slots__ = ("dtype", "known", "shape")
+    __slots__ = ("dtype", "known", "length", "shape")
 
-    def __init__(self, dtype: DType, shape: Shape, known: np.ndarray | None = None) -> None:
+    def __init__(
+        self, dtype: DType, shape: Shape, known: np.ndarray | None = None, length: Size = None
+    ) -> None:
         self.dtype = dtype
         self.shape = shape
         self.known = known
         """The value, if any of it is known. A partly known one is an object array with UNKNOWN entries."""
+        self.length = length
+        """Where the rank is unknown: the size that it has if it is a vector."""
 
     @property
     def rank(self) -> Size:
@@ -73,6 +77,11 @@ class Operand:
         if self.known is not None:
             return tuple(None if entry is UNKNOWN else int(entry) for entry in self.known.flat)
         return None if self.size is None else (None,) * self.size
+
+    @property
+    def vector(self) -> Sizes | None:
+        """`ints`, of an operand that must be a vector."""
+        return self.ints if self.length is None or self.shape is not None else (None,) * self.length
 
     def scalar(self, name: str) -> Any:
         """The Python value of an operand that must have rank 0, or None if the value is unknown."""
@@ -169,7 +178,7 @@ def wrap_axis(axis: int, rank: int, problem: str = "") -> int:
 def sizes_from(operand: Operand, problem: str = "shape must be a vector") -> Shape:
     """The shape that a vector operand spells out."""
     with_rank(operand.shape, 1, problem)
-    sizes = operand.ints
+    sizes = operand.vector
     for size in sizes or ():
         if size is not None and size < 0:
             raise ValueError(f"Dimension {size} must be >= 0")

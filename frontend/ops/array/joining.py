@@ -19,10 +19,10 @@ from graphlift.frontend.graph.operators import Operators
 from graphlift.frontend.ops.basic import cast, identity
 
 
-def _pack_shape(values: list[Operand], *, axis: int) -> Shape:
+def _pack_shape(values: list[Operand], *, axis: int) -> Shape | Operand:
     element = shapes.merge(*(x.shape for x in values), problem="Shapes of all inputs must match")
-    if element is None:
-        return None
+    if element is None:  # As in `fill([batch_size], 0)`, with a placeholder that was given no shape.
+        return Operand(values[0].dtype, None, length=len(values))
     axis = shapes.wrap_axis(axis, len(element) + 1)
     return (*element[:axis], len(values), *element[axis:])
 
@@ -38,7 +38,9 @@ def _concat_shape(values: list[Operand], axis: Operand) -> Shape:
         return shapes.unknown_sizes(next(iter(ranks), None))
     (rank,) = ranks
     along = shapes.wrap_axis(along, rank)
-    parts = [shapes.with_rank(x.shape, rank) for x in values]
+    parts = [
+        (x.length,) if x.shape is None and rank == 1 else shapes.with_rank(x.shape, rank) for x in values
+    ]
     others = ((*part[:along], None, *part[along + 1 :]) for part in parts)
     merged = shapes.merge(*others, problem="Dimensions of inputs should match") or ()
     return (*merged[:along], shapes.total(part[along] for part in parts), *merged[along + 1 :])

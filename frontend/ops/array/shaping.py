@@ -29,7 +29,7 @@ def _lenient_vector(operand: Operand, name: str) -> Shape:
     """The entries of a vector of sizes, for which a scalar may stand."""
     if operand.rank not in (None, 0, 1):
         raise ValueError(f"{name} must be a vector, but has shape {shapes.describe(operand.shape)}")
-    return operand.ints
+    return operand.vector
 
 
 def _reshape_shape(tensor: Operand, shape: Operand) -> Shape:

@@ -64,3 +64,10 @@ def test_the_gradient_of_reshape_takes_a_seed_of_any_shape_with_that_size():
     x, seed = tf.zeros([4]), tf.placeholder(tf.float32, [2, 2])
     (slope,) = tf.gradients(tf.reshape(x, [1, 4]), x, seed)
     assert tf.Session().run(slope, {seed: [[1, 2], [3, 4]]}).tolist() == [1, 2, 3, 4]
+
+
+def test_a_list_of_sizes_of_unknown_rank_tells_the_rank():
+    n, x = tf.placeholder(tf.int32), tf.placeholder(tf.float32)
+    made = tf.fill([n], 1), tf.reshape(x, [n, n]), tf.random_normal([n]), tf.zeros(tf.concat([[n], [3]], 0))
+    assert [y.shape.ndims for y in made] == [1, 2, 1, 2]
+    assert tf.stack([n, n]).shape.ndims is None
