@@ -117,6 +117,8 @@ class SparseTensor(Composite):
     def __mul__(self, dense: TensorLike) -> Any:
         return BUILDERS["sparse_mul"](self, dense)
 
+    __rmul__ = __mul__
+
     def __truediv__(self, dense: TensorLike) -> Any:
         return BUILDERS["sparse_truediv"](self, dense)
 

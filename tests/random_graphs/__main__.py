@@ -24,6 +24,12 @@ _SLIPS = {
     "a weighted bincount refuses values past maxlength": r"\| None for Invalid.*node [\w/]*bincount",
     "sort fails at the last axis of an unknown rank": r"\| None for Invalid.*node [\w/]*sort\w*/range",
     "igamma's second gradient drops a term": r"\| Unimplemented.*igamma_grad_a",
+    "max_pool's gradient goes to a NaN that begins a window": r"max_pool:.* \| gradient: .*\(run 2\)$",
+    "a complex number to an infinite power": r"pow:complex.* \| pow: \[nan\+nanj.*\(run 2\)$",
+    "batch norm's statistics get no second gradient": r"fused_batch_norm.* \| second gradient for None",
+    "reduce_prod's second gradient is NaN at a zero": r"reduce_prod.* \| second gradient: .* for \[ *nan",
+    "a weighted bincount has a static length": r"\| bincount: \[None\] for \[\d+\]$",
+    "a constant index is found out of range only in the run": r"\| ValueError for None: slice index \d+ of",
     "where refuses a scalar": "Unhandled input dimensions: 0",
 }
 

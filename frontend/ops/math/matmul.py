@@ -19,6 +19,7 @@ from graphlift.frontend.graph.operators import BUILDERS
 from graphlift.frontend.graph.scopes import name_scope
 from graphlift.frontend.ops.array import gathering, ordering
 from graphlift.frontend.ops.array.joining import concat
+from graphlift.frontend.ops.array.matrices import matrix_diag_part
 from graphlift.frontend.ops.array.shaping import expand_dims, rank, reshape, shape, size, squeeze
 from graphlift.frontend.ops.basic import cast
 from graphlift.frontend.ops.math import sequences
@@ -169,7 +170,11 @@ def einsum(equation: str, *inputs: TensorLike, **kwargs: Any) -> Tensor:
     if kwargs:
         raise TypeError(f"invalid keyword arguments for this function: {', '.join(sorted(kwargs))}")
     with name_scope(name, "einsum", inputs):
-        return Einsum(convert_alike(*inputs), equation=equation.replace(" ", ""))
+        tensors, labels = convert_alike(*inputs), equation.replace(" ", "")
+        if labels.isalpha() and labels == labels[::-1] and len(labels) > 2 and 2 in map(labels.count, labels):
+            # TensorFlow takes any such subscripts for those of a trace, over the last two axes.
+            return reduce_sum(matrix_diag_part(tensors[0]), -1)
+        return Einsum(tensors, equation=labels)
 
 
 def einsum_of_list(inputs: Sequence[TensorLike], equation: str, name: str | None = None) -> Tensor:

@@ -63,13 +63,13 @@ def _divisor(x: Array, y: Array, check: Check) -> Array:
     return y
 
 
-def quotient(xp: Namespace, x: Array, y: Array) -> Array:
+def quotient(xp: Namespace, x: Array, y: Array, may_be_constant: bool = False) -> Array:
     """x / y, correctly rounded.
 
     XLA multiplies by the reciprocal of a divisor that is constant or broadcast, after which 49 / 49 is below
     1. A divisor that seems to depend on both sides is left alone.
     """
-    if xp is np or (x.shape == y.shape and not isinstance(y, np.ndarray)):
+    if xp is np or (x.shape == y.shape and not may_be_constant and not isinstance(y, np.ndarray)):
         return xp.divide(x, y)
     total = jnp.add(x, y)  # Where this is NaN, so is the quotient.
     return x / jnp.where(jnp.isnan(total), total, y)

@@ -13,6 +13,7 @@ from graphlift.frontend.dtypes import int64
 from graphlift.frontend.ops.sparse.layout import resolved_shape
 from graphlift.lowering.registry import Array, Check, Namespace, rule, sizes
 from graphlift.lowering.rules.array.indices import position
+from graphlift.lowering.rules.math.elementwise import quotient
 from graphlift.lowering.values import to_device
 
 
@@ -150,4 +151,4 @@ def times(
 def over(
     xp: Namespace, indices: Array, values: Array, sp_shape: Array, dense: Array, *, check: Check
 ) -> Array:
-    return values / _dense_at(xp, check, indices, sp_shape, dense)
+    return quotient(xp, values, _dense_at(xp, check, indices, sp_shape, dense), may_be_constant=True)

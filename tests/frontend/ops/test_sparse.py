@@ -137,3 +137,14 @@ def test_a_stored_zero_times_infinity_is_nan():
 
 def test_a_reshape_to_known_sizes_has_them_while_building():
     assert tf.sparse.reshape(tf.sparse_placeholder(tf.float32), [2, 3]).shape == [2, 3]
+
+
+def test_a_factor_may_stand_on_either_side():
+    x = tf.SparseTensor(INDICES, VALUES, [3, 4])
+    assert_same(run(2.0 * x).values, 2 * VALUES)
+
+
+def test_entries_divided_by_themselves_are_one():
+    values = tf.placeholder(tf.float32, [4])
+    got = run((tf.SparseTensor(INDICES, values, [3, 4]) / 41.0).values, {values: [41] * 4})
+    assert got.tolist() == [1] * 4

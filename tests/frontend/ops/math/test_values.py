@@ -28,6 +28,10 @@ CASES = {
     ),
     "tensordot": (lambda x: tf.tensordot(x, Y, [1, 1]), lambda x: x @ Y.T),
     "einsum": (lambda x: tf.einsum("...j,kj", x, Y), lambda x: x @ Y.T),
+    "einsum of labels that read the same backwards": (
+        lambda x: tf.einsum("ijji", tf.reshape(x[:, 0], [-1, 1, 1, 1]) * np.float32([[1, 2], [3, 4]])),
+        lambda x: 5 * x[:, :1],
+    ),
     "range": (lambda x: tf.range(tf.shape(x)[0]), np.arange(4)),
     "clip": (lambda x: tf.clip_by_global_norm([x, None], 1)[0][0], lambda x: x / np.linalg.norm(x)),
     "arithmetic": (lambda x: tf.rsqrt(x) ** x - tf.tanh(x), lambda x: x ** (-x / 2) - np.tanh(x)),
