@@ -19,8 +19,13 @@ from graphlift.frontend.ops.math import elementwise
 from graphlift.frontend.ops.math.reductions import reduce_all
 from graphlift.frontend.ops.math.special import is_finite as are_finite
 from graphlift.frontend.optimizers.optimizer import Optimizer, Pairs
-from graphlift.frontend.variables.variable import ResourceVariable
+from graphlift.frontend.variables.variable import ResourceVariable, Variable
 from graphlift.training.hosts.wrapping import WrappingOptimizer
+
+
+def _all_finite(grads: Any) -> Tensor:
+    given = [g.values if isinstance(g, IndexedSlices) else g for g in nest.flatten(grads) if g is not None]
+    return reduce_all(convert_to_tensor([reduce_all(are_finite(g)) for g in given], dtypes.bool))
 
 
 class LossScale(Trackable, abc.ABC):
@@ -88,10 +93,7 @@ class DynamicLossScale(LossScale):
         return convert_to_tensor(self._current_loss_scale)
 
     def update(self, grads: Any) -> tuple[Tensor, Any]:
-        given = [
-            g.values if isinstance(g, IndexedSlices) else g for g in nest.flatten(grads) if g is not None
-        ]
-        is_finite = reduce_all(convert_to_tensor([reduce_all(are_finite(g)) for g in given], dtypes.bool))
+        is_finite = _all_finite(grads)
         scale, steps = self(), self._num_good_steps + 1
         is_due, larger = steps >= self.increment_period, scale * self.multiplier
         grown = where(is_due & are_finite(larger), larger, scale)
@@ -155,6 +157,83 @@ class MixedPrecisionLossScaleOptimizer(WrappingOptimizer, Trackable):
 
         step = apply() if is_sound is True else cond(is_sound, apply, no_op)
         return group(step, update, name=name or self._name)
+
+
+class LossScaleManager(LossScale):
+    """A LossScale under the interface of `contrib.mixed_precision`, which a subclass gives."""
+
+    @abc.abstractmethod
+    def get_loss_scale(self) -> Any:
+        """The factor now."""
+
+    @abc.abstractmethod
+    def update_loss_scale(self, finite_grads: Tensor) -> Any:
+        """The op that adapts the factor to whether a step's gradients were all finite."""
+
+    def __call__(self) -> Tensor:
+        return convert_to_tensor(self.get_loss_scale())
+
+    def update(self, grads: Any) -> tuple[Operation | Tensor, Any]:
+        is_finite = _all_finite(grads)
+        return self.update_loss_scale(is_finite), is_finite
+
+    def get_config(self) -> dict[str, Any]:
+        raise NotImplementedError("A LossScaleManager has no config.")
+
+
+class FixedLossScaleManager(LossScaleManager):
+    """A factor that never changes. Unlike FixedLossScale, it skips a step that is not finite."""
+
+    def __init__(self, loss_scale: float) -> None:
+        self._loss_scale = FixedLossScale(loss_scale)()
+
+    def get_loss_scale(self) -> Tensor:
+        return self._loss_scale
+
+    def update_loss_scale(self, finite_grads: Tensor) -> Operation:
+        return no_op()
+
+
+class ExponentialUpdateLossScaleManager(LossScaleManager):
+    """Grows after so many finite steps in a row, and shrinks after so many others since its last change."""
+
+    def __init__(
+        self,
+        init_loss_scale: float,
+        incr_every_n_steps: int,
+        decr_every_n_nan_or_inf: int = 2,
+        incr_ratio: float = 2,
+        decr_ratio: float = 0.8,
+    ) -> None:
+        self._periods, self._ratios = (incr_every_n_steps, decr_every_n_nan_or_inf), (incr_ratio, decr_ratio)
+        create: Any = Variable
+        self._loss_scale = create(init_loss_scale, False, name="loss_scale", dtype=dtypes.float32)
+        self._num_good_steps, self._num_bad_steps = (
+            create(0, False, name=f"{kind}_steps") for kind in ("good", "bad")
+        )
+
+    def get_loss_scale(self) -> Any:
+        return self._loss_scale
+
+    def update_loss_scale(self, finite_grads: Tensor) -> Operation:
+        is_finite, scale = convert_to_tensor(finite_grads), self()
+        good = (self._num_good_steps + 1) * cast(is_finite, dtypes.int32)
+        bad = self._num_bad_steps + cast(~is_finite, dtypes.int32)
+        is_due = where(is_finite, good >= self._periods[0], bad >= self._periods[1])
+        larger, smaller = scale * self._ratios[0], elementwise.maximum(scale * self._ratios[1], 1)
+        changed = where(is_finite, where(are_finite(larger), larger, scale), smaller)
+        return group(
+            self._loss_scale.assign(where(is_due, changed, scale)),
+            self._num_good_steps.assign(where(is_due, 0, good)),
+            self._num_bad_steps.assign(where(is_due, 0, bad)),
+        )
+
+
+class LossScaleOptimizer(MixedPrecisionLossScaleOptimizer):
+    """The same, for a LossScaleManager."""
+
+    def __init__(self, opt: Optimizer, loss_scale_manager: LossScaleManager) -> None:
+        super().__init__(opt, loss_scale_manager)
 
 
 def enable_mixed_precision_graph_rewrite(opt: Optimizer, loss_scale: Any = "dynamic") -> Optimizer:

@@ -1,5 +1,7 @@
 """The part of `tf.config` with which graph programs look at their GPUs before they make a Session."""
 
+import contextlib
+import inspect
 import sys
 import weakref
 from typing import Any, NamedTuple
@@ -9,6 +11,7 @@ from tensorboard.compat.proto.config_pb2 import ConfigProto
 from graphlift.runtime import devices, plan
 
 _LOGGED: weakref.WeakSet[plan.Plan] = weakref.WeakSet()
+_HINTS: dict[str, Any] = {}
 
 
 class Device(NamedTuple):
@@ -32,11 +35,51 @@ def set_memory_growth(device: Device, enable: bool) -> None:
     """As a ConfigProto's `allow_growth`: it holds for all GPUs, and only warns once JAX has started."""
     if device not in list_physical_devices("GPU"):
         raise ValueError(f"Cannot set memory growth on {device!r}, which is no GPU of this process")
-    devices.configure(ConfigProto(gpu_options={"allow_growth": enable}))
+    _configure(gpu_options={"allow_growth": enable})
 
 
-def set_soft_device_placement(enabled: bool) -> None:
-    """A hint: an op always runs where it can."""
+def get_visible_devices(device_type: str | None = None) -> list[Device]:
+    """The devices that sessions use, which are all that are listed."""
+    return list_physical_devices(device_type)
+
+
+def set_visible_devices(devices: Any, device_type: str | None = None) -> None:
+    """As a ConfigProto's `visible_device_list`: it only warns once JAX has started."""
+    given = devices if isinstance(devices, list) else [devices]
+    if unknown := [device for device in given if device not in list_physical_devices()]:
+        raise ValueError(f"Unrecognized device: {unknown[0]!r}")
+    if device_type not in (None, "GPU"):
+        return
+    chosen = [device.name.rpartition(":")[2] for device in given if device.device_type == "GPU"]
+    if not chosen:
+        _configure(device_count={"GPU": 0})
+    elif len(chosen) < len(list_physical_devices("GPU")):
+        _configure(gpu_options={"visible_device_list": ",".join(chosen)})
+
+
+def _configure(**fields: Any) -> None:
+    devices.configure(ConfigProto(**fields))
+
+
+def _hint(name: str, argument: str, default: Any) -> tuple[Any, Any]:
+    """The getter and the setter of a setting that has no effect here."""
+    signature = inspect.Signature([inspect.Parameter(argument, inspect.Parameter.POSITIONAL_OR_KEYWORD)])
+
+    def set_hint(*args: Any, **kwargs: Any) -> None:
+        _HINTS[name] = signature.bind(*args, **kwargs).arguments[argument]
+
+    return lambda: _HINTS.get(name, default), set_hint
+
+
+get_soft_device_placement, set_soft_device_placement = _hint("placement", "enabled", False)
+get_jit, set_jit = _hint("jit", "enabled", False)
+get_inter_op_parallelism_threads, set_inter_op_parallelism_threads = _hint("inter", "num_threads", 0)
+get_intra_op_parallelism_threads, set_intra_op_parallelism_threads = _hint("intra", "num_threads", 0)
+
+
+def jit_scope(compile_ops: Any = True, separate_compiled_gradients: bool = False) -> Any:
+    """A hint: all that can be compiled is."""
+    return contextlib.nullcontext()
 
 
 def _log_placement(running: plan.Plan, values: Any) -> None:

@@ -166,3 +166,8 @@ Timestamp = define(
 def timestamp(name: str | None = None) -> Tensor:
     """The seconds since 1970 at the moment that the op runs."""
     return Timestamp(name=name)
+
+
+MaxBytesInUse = define(
+    "MaxBytesInUse() -> int64", shape=shapes.scalar_shape, gradient=None, host=True, stateful=True
+)

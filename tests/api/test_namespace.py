@@ -31,6 +31,13 @@ def test_what_is_not_implemented_is_absent_and_says_so():
             exec(statement, {"tf": tf})
 
 
+def test_contrib_has_the_older_homes_of_names_that_work_in_a_graph():
+    scope = {}
+    exec("from graphlift.v1.contrib.eager.python import tfe", scope)
+    assert scope["tfe"].make_template is tf.make_template
+    assert tf.contrib.estimator.stop_if_no_increase_hook is tf.estimator.experimental.stop_if_no_increase_hook
+
+
 def test_a_module_can_be_inspected_twice():
     assert tf.nest.__annotations__ == tf.nest.__annotations__ == {}
     assert vars(tf.nest)["flatten"] is nest.flatten

@@ -75,6 +75,25 @@ def test_a_count_of_no_gpus_keeps_the_process_on_the_cpu(machine, caplog):
     assert "device_count (unset) has no effect" in caplog.text
 
 
+def test_making_no_gpu_visible_keeps_the_process_on_the_cpu(machine):
+    with pytest.raises(ValueError, match="Unrecognized device"):
+        tf.config.experimental.set_visible_devices("/gpu:0")
+    tf.config.experimental.set_visible_devices([], "GPU")
+    assert machine.config == {"jax_platforms": "cpu"}
+
+
+def test_a_hint_is_read_back(monkeypatch):
+    monkeypatch.setattr("graphlift.support.config._HINTS", {})
+    assert tf.config.threading.get_inter_op_parallelism_threads() == 0
+    tf.config.threading.set_inter_op_parallelism_threads(num_threads=3)
+    assert tf.config.threading.get_inter_op_parallelism_threads() == 3
+
+
+def test_the_peak_of_memory_covers_an_array_that_is_held():
+    held = jax.numpy.ones(1 << 22).block_until_ready()
+    assert held.nbytes < tf.Session().run(tf.contrib.memory_stats.MaxBytesInUse()) < 1 << 40
+
+
 @pytest.mark.gpu
 def test_a_gpu_multiplies_float32_exactly_by_default():
     x, value = tf.placeholder(tf.float32, [256, 256]), floats(256, 256)

@@ -28,3 +28,11 @@ def test_the_events_writer_names_its_file_after_a_prefix(tmp_path):
     writer.Close()
     assert writer.FileName().startswith(bytes(tmp_path / "run.out.tfevents."))
     assert [event.step for event in tf.train.summary_iterator(writer.FileName())] == [0, 7]
+
+
+def test_the_projector_is_told_of_an_embedding(tmp_path):
+    projector = tf.contrib.tensorboard.plugins.projector
+    config = projector.ProjectorConfig(embeddings=[{"tensor_name": "words:0"}])
+    with tf.summary.FileWriter(tmp_path) as writer:
+        projector.visualize_embeddings(writer, config)
+    assert (tmp_path / "projector_config.pbtxt").read_text() == 'embeddings {\n  tensor_name: "words:0"\n}\n'

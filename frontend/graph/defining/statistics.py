@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from graphlift.frontend.graph.defining.definition import DEFINITIONS
+from graphlift.frontend.graph.defining.flops import count_flops
 from graphlift.frontend.tensor_shape import TensorShape
 
 _FUNCTIONS: dict[tuple[str, str], Callable[..., OpStats]] = {}
@@ -43,7 +44,7 @@ def get_stats_for_node_def(graph: Any, node: Any, statistic_type: str) -> OpStat
     if function := _FUNCTIONS.get((node.op, statistic_type)):
         return function(graph, node)
     if statistic_type == "flops" and node.op in DEFINITIONS:
-        raise NotImplementedError(f"graphlift does not count the flops of {node.op}.")
+        return OpStats(statistic_type, count_flops(graph.get_operation_by_name(node.name)))
     return OpStats(statistic_type)
 
 

@@ -43,7 +43,7 @@ def _blend(images: Tensor, top: Tensor, left: Tensor, down: Tensor, right: Tenso
     """Between the four pixels from `(top, left)` on, by the shares `down` and `right`."""
     between = lambda a, b, share: (1 - share[..., None]) * a + share[..., None] * b
     upper, lower = (
-        between(*(_pixels(images, y, x) for x in (left, left + 1)), right) for y in (top, top + 1)
+        between(_pixels(images, y, left), _pixels(images, y, left + 1), right) for y in (top, top + 1)
     )
     return between(upper, lower, down)
 

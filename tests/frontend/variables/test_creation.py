@@ -1,5 +1,7 @@
 """Other ways to make and to fill a variable."""
 
+import types
+
 import numpy as np
 import pytest
 
@@ -75,3 +77,15 @@ def test_an_initial_value_must_fit_the_declared_shape():
 def test_a_scope_that_opens_no_name_scope_records_the_one_that_it_is_in():
     with tf.variable_scope("quiet", auxiliary_name_scope=False) as scope:
         assert scope.original_name_scope == ""
+
+
+def test_a_collected_resource_is_reported_until_it_is_created():
+    resources, flag = tf.python.ops.resources, tf.Variable(1, name="flag")
+    entry = types.SimpleNamespace(
+        handle=flag.op, create=flag.initializer, is_initialized=tf.is_variable_initialized(flag)
+    )
+    tf.add_to_collection(tf.GraphKeys.RESOURCES, entry)
+    with tf.Session() as session:
+        assert session.run(resources.report_uninitialized_resources()).tolist() == [b"flag"]
+        session.run(resources.initialize_resources(resources.shared_resources()))
+        assert session.run(resources.report_uninitialized_resources()).tolist() == []
