@@ -46,8 +46,13 @@ def _kind(dtype: DType) -> str:
     )
 
 
+def _is_array(value: Any) -> bool:
+    """Whether NumPy reads `value` whole. Pillow's images offer only the second of its protocols."""
+    return hasattr(value, "__array__") or hasattr(value, "__array_interface__")
+
+
 def _fits(leaf: Any, kind: str) -> bool:
-    if hasattr(leaf, "__array__") and not isinstance(leaf, np.generic):
+    if _is_array(leaf) and not isinstance(leaf, np.generic):
         return (np.asarray(leaf).dtype.kind in "OSU") == (kind == "string")
     return isinstance(leaf, _SCALARS[kind])
 
@@ -115,7 +120,7 @@ def _from_python(value: Any, dtype: DType | None) -> np.ndarray:
 def to_array(value: Any, dtype: DType | None = None) -> np.ndarray:
     """A new array. Python numbers default to 32 bits, and a Python float is never cut to an integer."""
     with np.errstate(over="ignore", invalid="ignore"):
-        if not hasattr(value, "__array__"):
+        if not _is_array(value):
             return _from_python(value, dtype)
         array = np.asarray(value)
         dtype = dtype or dtypes.as_dtype(array.dtype)

@@ -72,6 +72,15 @@ def _input_name(tensor: Tensor, rename: Rename) -> str:
     return f"{name}:{tensor.value_index}" if tensor.value_index else name
 
 
+def _compact(array: np.ndarray) -> Any:
+    """A value that is broadcast to its shape is stored once, as TensorFlow stores it."""
+    if array.size <= 1 or any(array.strides):
+        return to_tensor_proto(array)
+    proto = to_tensor_proto(array.flat[:1])
+    proto.tensor_shape.CopyFrom(to_shape_proto(array.shape))
+    return proto
+
+
 def _encode(kind: str, value: Any, rename: Rename) -> Any:
     if kind == "call":
         if not isinstance(value, Call):  # A Python object, which stays behind.
@@ -85,7 +94,7 @@ def _encode(kind: str, value: Any, rename: Rename) -> Any:
         return {"name": _label(value), "attr": described}
     if kind == "str":
         return value.encode(errors="surrogateescape")
-    encoders: dict[str, Any] = {"dtype": int, "shape": to_shape_proto, "tensor": to_tensor_proto}
+    encoders: dict[str, Any] = {"dtype": int, "shape": to_shape_proto, "tensor": _compact}
     return encoders[kind](value) if kind in encoders else value
 
 

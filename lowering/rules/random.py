@@ -84,9 +84,12 @@ def shuffle(xp: Namespace, value: Array, *, key: Array) -> Array:
 
 
 def classes_at(logits: Array, quantiles: Array) -> Array:
-    """For each row of logits, the classes in whose shares of [0, 1) its `quantiles` lie."""
-    logits = jnp.where(jnp.isfinite(logits), logits, -jnp.inf).astype(quantiles.dtype)
-    weights = jnp.exp(logits - logits.max(axis=1, keepdims=True))
+    """For each row of logits, the classes in whose shares of [0, 1) its `quantiles` lie.
+
+    The quantiles and the sums are float64: in float32, no share is between 0 and about 1e-7.
+    """
+    logits = jnp.where(jnp.isfinite(logits), logits, -jnp.inf)
+    weights = jnp.exp(logits - logits.max(axis=1, keepdims=True)).astype(np.float64)
     # A parallel sum rounds unevenly, and must not open a gap for a class of probability zero.
     totals = jax.lax.cummax(jnp.where(weights > 0, jnp.cumsum(weights, axis=1), 0), axis=1)
     return jax.vmap(functools.partial(jnp.searchsorted, side="right"))(totals, quantiles * totals[:, -1:])
@@ -95,7 +98,8 @@ def classes_at(logits: Array, quantiles: Array) -> Array:
 @rule("Multinomial")
 def multinomial(logits: Array, num_samples: Array, *, key: Array) -> Array:
     real, shape = jnp.promote_types(logits.dtype, np.float32), (logits.shape[0], num_samples.item())
-    return classes_at(logits, generator.draw(jnp, shape, real, lambda i: generator.uniform(i, key, real)))
+    quantiles = generator.draw(jnp, shape, np.float64, lambda i: generator.uniform(i, key, np.float64))
+    return classes_at(logits.astype(real), quantiles)
 
 
 def _jax_key(key: Array) -> Array:

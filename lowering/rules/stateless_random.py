@@ -124,6 +124,5 @@ def integers(shape: Array, seed: Array, low: Array, high: Array, *, check: Check
 @rule("StatelessMultinomial")
 def multinomial(logits: Array, num_samples: Array, seed: Array) -> Array:
     shape = logits.shape[0], num_samples.item()
-    return classes_at(
-        logits, _arranged(_fractions(_first_blocks(seed, shape, np.float64), np.float64), shape)
-    )
+    quantiles = _arranged(_fractions(_first_blocks(seed, shape, np.float64), np.float64), shape)
+    return classes_at(logits.astype(np.float64), quantiles)

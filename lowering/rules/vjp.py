@@ -115,6 +115,11 @@ def vjp(
 def _shaped_like(gradient: Array, output: Array) -> Array:
     """Spare leading axes of size 1 are dropped: gradient checks seed a scalar loss with a vector of one."""
     spare = jnp.ndim(gradient) - output.ndim
+    if any(size != 1 for size in jnp.shape(gradient)[: max(spare, 0)]):
+        raise ValueError(
+            f"A gradient of shape {list(gradient.shape)} is given for a result of shape "
+            f"{list(output.shape)}. Each of `grad_ys` must have the shape of its result."
+        )
     return jnp.broadcast_to(jnp.squeeze(gradient, tuple(range(spare))), output.shape)
 
 

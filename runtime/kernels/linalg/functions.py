@@ -17,6 +17,8 @@ def _of_each(name: str, matrices: np.ndarray) -> np.ndarray:
     for place in np.ndindex(matrices.shape[:-2]):
         matrix = matrices[place].astype(wide)
         if matrix.size and np.isfinite(matrix).all():
+            # In real arithmetic a negative eigenvalue stays on its axis, and is not rounded to either side.
+            matrix = matrix if matrix.imag.any() else matrix.real
             with warnings.catch_warnings(action="ignore"):  # SciPy warns of singular matrices.
                 result = getattr(scipy.linalg, name)(matrix)
             if wide.kind == "c":

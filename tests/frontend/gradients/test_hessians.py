@@ -29,3 +29,11 @@ def test_the_vector_of_a_hessian_product_broadcasts_and_is_held_constant():
 def test_a_scalar_loss_may_be_seeded_with_a_vector_of_one():
     x, seed = tf.constant(3.0), tf.placeholder(tf.float32, [1])
     assert run(tf.gradients(x * x + 1, x, seed)[0], {seed: [2]}) == 12
+
+
+def test_a_seed_that_is_larger_than_its_result_is_named():
+    x, seed = tf.constant(3.0), tf.placeholder(tf.float32)
+    with pytest.raises(
+        tf.errors.InvalidArgumentError, match=r"shape \[2\] is given for a result of shape \[\]"
+    ):
+        run(tf.gradients(tf.nn.l2_loss(x), x, seed)[0], {seed: [1, 2]})

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import graphlift.v1 as tf
 from tests.checking import assert_refused, run
@@ -92,3 +93,9 @@ def test_three_ops_take_either(function, inputs, expected):
 def test_a_quantized_number_may_be_written_as_a_record():
     assert tf.constant([[(5,), (-3,)]], tf.qint8).shape.as_list() == [1, 2]
     assert tf.constant([[5], [-3]], tf.qint8).shape.as_list() == [2, 1]
+
+
+def test_an_image_of_pillow_is_an_array():
+    pixels = np.arange(12, dtype=np.uint8).reshape(2, 2, 3)
+    tensor = tf.convert_to_tensor(Image.fromarray(pixels))
+    assert (tensor.dtype, run(tensor).tolist()) == (tf.uint8, pixels.tolist())

@@ -78,3 +78,11 @@ def test_each_row_of_a_truncated_normal_has_its_own_bounds_even_far_out():
 def test_a_truncated_normal_of_no_spread_is_its_mean():
     draw = lambda means: parameterized_truncated_normal(tf.shape(means), means, 1e-9, seed=1)
     check_op(draw, lambda means: means, floats(3), gradient=False)
+
+
+def test_classes_too_rare_for_float32_to_tell_apart_are_each_drawn():
+    logits = np.float32([[0] + [-18] * 400_000])
+    drawn = run(tf.multinomial(logits, 500_000, seed=1))
+    rare = drawn[drawn > 0]
+    # About 3,030 draws, of which 11 repeat. Sums in float32 reach every eighth class, and 90 repeat.
+    assert 2800 < len(rare) < 3300 and len(rare) - len(set(rare)) < 35

@@ -102,3 +102,13 @@ def test_a_constant_is_edited_through_its_tensor_proto(graph):
     stored.CopyFrom(tf.make_tensor_proto(values.tolist(), shape=[3]))
     [edited] = tf.import_graph_def(written, return_elements=["c:0"])
     assert tf.Session().run(edited).tolist() == [2, 4, 4]
+
+
+@pytest.mark.parametrize("value", [True, 1.5, "word"])
+def test_a_constant_of_one_repeated_value_is_stored_once(graph, value):
+    tf.constant(value, shape=[1000, 1000], name="repeated")
+    stored = graph.as_graph_def()
+    assert stored.ByteSize() < 200
+    imported = tf.import_graph_def(stored, return_elements=["repeated:0"])[0]
+    assert imported.shape == [1000, 1000]
+    assert tf.get_static_value(imported)[999, 999] == tf.get_static_value(tf.constant(value))

@@ -21,3 +21,9 @@ def test_a_real_matrix_with_no_real_root_gives_nan():
 
 def test_the_exponential_of_a_huge_matrix_is_refused():
     assert_refused(tf.linalg.expm, [[[-1e12]]], "needs a 1-norm of at most")
+
+
+def test_each_negative_eigenvalue_of_a_real_matrix_has_the_principal_logarithm():
+    matrices = np.random.default_rng(0).normal(size=(6, 12, 12)).astype(np.complex128)
+    angles = np.linalg.eigvals(run(tf.linalg.logm(matrices))).imag
+    assert np.isclose(angles, np.pi).any() and not np.isclose(angles, -np.pi).any()
