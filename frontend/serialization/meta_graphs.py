@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tensorboard.compat.proto.meta_graph_pb2 import MetaGraphDef
@@ -111,10 +111,14 @@ def import_scoped_meta_graph(
     graph: Graph | None = None,
     import_scope: str | None = None,
     input_map: Mapping[str, Any] | None = None,
+    *,
+    restore_collections_predicate: Callable[[str], bool] | None = None,
 ) -> dict[str, Any]:
     """Build a MetaGraphDef into a graph, and give the variables under its scope by their names in it."""
     with (graph or get_default_graph()).as_default() as graph:
-        _, scope = import_graph_and_collections(meta_graph_or_file, clear_devices, import_scope, input_map)
+        _, scope = import_graph_and_collections(
+            meta_graph_or_file, clear_devices, import_scope, input_map, restore_collections_predicate
+        )
     return _variables_under(graph, scope)
 
 
@@ -134,6 +138,7 @@ def import_graph_and_collections(
     clear_devices: bool = False,
     import_scope: str | None = None,
     input_map: Mapping[str, Any] | None = None,
+    restore_collections_predicate: Callable[[str], bool] | None = None,
 ) -> tuple[MetaGraphDef, str]:
     """Build a MetaGraphDef into the default graph. Gives it, and the scope that its names are now under."""
     given, graph = meta_graph_or_file, get_default_graph()
@@ -150,5 +155,6 @@ def import_graph_and_collections(
         import_graph_def(graph_def, input_map, name=scope)
     scope = scope.rstrip("/")
     for key in sorted(meta.collection_def.keys() - _NOT_RESTORED):
-        restore_collection(graph, key, meta.collection_def[key], scope)
+        if restore_collections_predicate is None or restore_collections_predicate(key):
+            restore_collection(graph, key, meta.collection_def[key], scope)
     return meta, scope

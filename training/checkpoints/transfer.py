@@ -9,6 +9,7 @@ from typing import Any
 from graphlift.formats import errors
 from graphlift.formats.checkpoint import open_checkpoint
 from graphlift.formats.checkpoint.bundle_writer import BundleWriter
+from graphlift.formats.checkpoint.object_graphs import keys_by_name
 from graphlift.formats.checkpoint.reader import CheckpointReader
 from graphlift.frontend.tensor_shape import TensorShape
 from graphlift.lowering.failures import locate
@@ -72,6 +73,8 @@ def _checked_shape(store: VariableStore, reader: CheckpointReader, entry: Entry)
 def restore(store: VariableStore, entries: Sequence[Entry], prefix: str) -> None:
     """Load the variables: all of them or, if any is missing, unfit or corrupt, none."""
     with open_checkpoint(prefix) as reader:
+        keys = keys_by_name(reader)
+        entries = [entry._replace(key=keys.get(entry.key, entry.key)) for entry in entries]
         shapes = [_checked_shape(store, reader, entry) for entry in entries]
         for _, key, box, _ in entries:
             reader.verify(key, box.offset, box.shape)

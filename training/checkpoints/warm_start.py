@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from graphlift.formats.checkpoint import open_checkpoint
+from graphlift.formats.checkpoint.object_graphs import keys_by_name
 from graphlift.formats.file_systems import Path, as_path
 from graphlift.frontend import logs
 from graphlift.frontend.variables.collections import global_variables, trainable_variables
@@ -122,9 +124,12 @@ def warm_start(
                 f"Those to be warm-started are: {sorted(chosen)}"
             )
     prefix = loading.checkpoint_prefix(ckpt_to_initialize_from)
+    with open_checkpoint(prefix) as reader:
+        keys = keys_by_name(reader)
     plain: dict[str, list[Variable]] = {}
     for name, entry in chosen.items():
         key, parts = old_names.get(name, name), entry if isinstance(entry, list) else [entry]
+        key = keys.get(key, key)
         if name in vocabularies:
             _start_remapped(prefix, key, parts, vocabularies[name])
         elif vars_to_warm_start:

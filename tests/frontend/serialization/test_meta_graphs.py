@@ -180,3 +180,12 @@ def test_a_file_that_is_no_meta_graph_is_refused(tmp_path, contents):
     (tmp_path / "m.meta").write_bytes(contents)
     with pytest.raises(OSError, match=r"m\.meta"):
         tf.train.import_meta_graph(tmp_path / "m.meta")
+
+
+def test_only_the_chosen_collections_are_restored():
+    for key in "kept", "dropped":
+        tf.add_to_collection(key, 1)
+    meta = tf.train.export_meta_graph()
+    with tf.Graph().as_default() as graph:
+        tf.train.import_meta_graph(meta, restore_collections_predicate=lambda key: key == "kept")
+    assert graph.get_all_collection_keys() == ["kept"]

@@ -1,8 +1,11 @@
 """Checkpoints keyed by paths through objects."""
 
+import numpy as np
 import pytest
+from tensorboard.compat.proto.trackable_object_graph_pb2 import TrackableObjectGraph
 
 import graphlift.v1 as tf
+from graphlift.formats.checkpoint.bundle_writer import BundleWriter
 from graphlift.frontend import modules
 
 
@@ -139,3 +142,32 @@ def test_initializing_leaves_what_a_later_restore_loaded(tmp_path):
         assert session.run(weight) == 7
         checkpoint.restore(None).initialize_or_restore()
         assert session.run(weight) == 1
+
+
+def saved_objects(tmp_path, **names):
+    """A Checkpoint of variables with these names, which hold 1, 2 and so on."""
+    with tf.Graph().as_default(), tf.Session() as session:
+        held = {key: tf.Variable(n + 1.0, name=name) for n, (key, name) in enumerate(names.items())}
+        session.run(tf.global_variables_initializer())
+        return tf.train.Checkpoint(**held).save(tmp_path / "ckpt")
+
+
+def test_a_saver_and_a_warm_start_find_a_variable_by_its_name(tmp_path):
+    path = saved_objects(tmp_path, first="a", second="b")
+    a, b = tf.get_variable("a", []), tf.get_variable("b", [])
+    tf.train.warm_start(path, "b")
+    with tf.Session() as session:
+        tf.train.Saver([a]).restore(session, path)
+        session.run(b.initializer)
+        assert session.run([a, b]) == [1, 2]
+
+
+def test_a_name_that_two_variables_had_finds_neither(tmp_path):
+    stored = TrackableObjectGraph()
+    with BundleWriter(str(tmp_path / "ckpt"), 1) as writer:
+        for key in "first", "second":
+            stored.nodes.add().attributes.add(name="VARIABLE_VALUE", full_name="a", checkpoint_key=key)
+            writer.add(key, np.float32(1))
+        writer.add("_CHECKPOINTABLE_OBJECT_GRAPH", stored.SerializeToString())
+    with tf.Session() as session, pytest.raises(tf.errors.NotFoundError, match="Key a not found"):
+        tf.train.Saver([tf.get_variable("a", [])]).restore(session, tmp_path / "ckpt")

@@ -11,6 +11,7 @@ from tensorboard.compat.proto.trackable_object_graph_pb2 import TrackableObjectG
 
 from graphlift.formats import files
 from graphlift.formats.checkpoint import open_checkpoint
+from graphlift.formats.checkpoint.object_graphs import GRAPH_KEY, VALUE, read_object_graph
 from graphlift.formats.file_systems import Path, as_path
 from graphlift.frontend import dtypes
 from graphlift.frontend.graph.scopes import get_default_graph, init_scope
@@ -53,9 +54,9 @@ class LoadStatus:
         if prefix is not None:
             with open_checkpoint(prefix) as reader:
                 self._keys = set(reader.get_variable_to_shape_map())
-                if paths.GRAPH_KEY in self._keys:
-                    self._stored = TrackableObjectGraph.FromString(reader.get_tensor(paths.GRAPH_KEY))
-                    self._keys = {key for key in self._keys if key.endswith(paths.VALUE)}
+                self._stored = read_object_graph(reader)
+                if self._stored is not None:
+                    self._keys = {key for key in self._keys if key.endswith(VALUE)}
 
     def _variables(self) -> list[Variable]:
         return list(paths.Objects(self._root, self._graph).variables.values())
@@ -153,7 +154,7 @@ class Checkpoint(AutoTrackable):
         if job.writes():
             files.makedirs(os.path.dirname(prefix) or ".")
             entries = _entries((variable, key) for key, variable in objects.variables.items())
-            extras = {paths.GRAPH_KEY: objects.proto.SerializeToString()}
+            extras = {GRAPH_KEY: objects.proto.SerializeToString()}
             transfer.save(session.variable_store, entries, prefix, False, extras)
         return prefix
 
@@ -192,6 +193,6 @@ def gather_initializers(root_trackable: Any) -> list[Any]:
 def object_metadata(save_path: Path) -> TrackableObjectGraph:
     """The graph of objects that a checkpoint holds."""
     with open_checkpoint(as_path(save_path)) as reader:
-        if not reader.has_tensor(paths.GRAPH_KEY):
+        if not reader.has_tensor(GRAPH_KEY):
             raise ValueError(f"The checkpoint {save_path!r} is not object-based: a Saver wrote it.")
-        return TrackableObjectGraph.FromString(reader.get_tensor(paths.GRAPH_KEY))
+        return TrackableObjectGraph.FromString(reader.get_tensor(GRAPH_KEY))

@@ -7,6 +7,7 @@ from typing import Any
 
 from tensorboard.compat.proto.trackable_object_graph_pb2 import TrackableObjectGraph
 
+from graphlift.formats.checkpoint.object_graphs import VALUE
 from graphlift.frontend.graph.graph import Graph
 from graphlift.frontend.keras.models import Model, Sequential
 from graphlift.frontend.layers.base import Layer
@@ -16,7 +17,6 @@ from graphlift.frontend.variables.scope import VariableScope
 from graphlift.frontend.variables.template import Template
 from graphlift.frontend.variables.variable import Variable
 
-GRAPH_KEY, VALUE = "_CHECKPOINTABLE_OBJECT_GRAPH", "VARIABLE_VALUE"
 _LAYER_LISTS = ("_own", "_calls", "_steps", "_losses", "_updates", "_call_inputs")
 _UNSUPPORTED = ("_variable_list", "resource_handle", "get_next")
 """What marks a partitioned variable, a table and an iterator, whose state must not be left out unsaid."""
