@@ -43,7 +43,8 @@ def test_a_bad_wav_file_is_refused_with_the_cause(data, problem):
 
 def test_a_spectrogram_is_that_of_a_short_time_transform():
     clip = floats(20, 2)
-    want = abs(run(tf.signal.stft(clip.T, 6, 4))) ** 2
+    frames = np.stack([clip.T[:, start : start + 6] for start in range(0, 15, 4)], 1)
+    want = abs(np.fft.rfft(frames * np.hanning(7)[:6], 8)) ** 2
     check_op(lambda x: audio.audio_spectrogram(x, 6, 4, True), want, clip, gradient=False)
 
 
