@@ -25,3 +25,11 @@ def test_a_length_cuts_or_pads():
 def test_shifts():
     want = np.fft.fftshift(X), np.fft.ifftshift(X, -2)
     check_op(lambda x: (tf.signal.fftshift(x), tf.signal.ifftshift(x, -2)), want, X)
+
+
+@pytest.mark.parametrize("name", ["fft", "ifft2d", "irfft"])
+def test_a_transform_may_feed_a_solver(name):
+    x = floats(3, 4, 4).astype(np.complex64)[..., : 3 if name == "irfft" else 4]
+    want = np.linalg.det(getattr(np.fft, name.removesuffix("d"))(x))
+    slot = tf.placeholder(tf.complex64, x.shape)
+    assert_same(run(tf.linalg.det(getattr(tf.signal, name)(slot)), {slot: x}), want, 1e-3)
