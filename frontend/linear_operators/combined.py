@@ -244,8 +244,9 @@ class LinearOperatorLowRankUpdate(LinearOperator):
             if diag_update is None
             else matrices.LinearOperatorDiag(self.diag_update, is_positive_definite=is_diag_update_positive)
         )
-        symmetric = bool(base_operator.is_self_adjoint and v is None and not dtype.is_complex)
-        positive = symmetric and base_operator.is_positive_definite and self.is_diag_update_positive
+        mirrored = base_operator.is_self_adjoint and v is None
+        positive = mirrored and base_operator.is_positive_definite and self.is_diag_update_positive
+        symmetric = bool(positive or (mirrored and not dtype.is_complex))
         hints = implied(
             "This symmetric update",
             [is_non_singular, is_self_adjoint, is_positive_definite, is_square],

@@ -5,6 +5,7 @@ import pytest
 import scipy.linalg
 
 import graphlift.v1 as tf
+from tests.checking import run
 
 L = tf.linalg
 _random = np.random.default_rng(0)
@@ -66,3 +67,10 @@ def test_false_hints_and_singular_matrices_are_reported():
         L.LinearOperatorDiag([1.0], is_self_adjoint=False)
     with pytest.raises(tf.errors.InvalidArgumentError, match="Singular operator"):
         tf.Session().run(L.LinearOperatorLowerTriangular([[1.0, 5.0], [2.0, 0.0]]).assert_non_singular())
+
+
+def test_a_positive_update_of_a_complex_positive_operator_has_a_cholesky_factor():
+    base = L.LinearOperatorDiag(np.complex64([1, 2]), is_self_adjoint=True, is_positive_definite=True)
+    u = np.complex64([[1j], [1]])
+    factor = run(L.LinearOperatorLowRankUpdate(base, u).cholesky().to_dense())
+    np.testing.assert_allclose(factor, np.linalg.cholesky(np.diag([1, 2]) + u @ u.conj().T), atol=1e-6)
