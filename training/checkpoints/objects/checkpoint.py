@@ -193,6 +193,6 @@ def gather_initializers(root_trackable: Any) -> list[Any]:
 def object_metadata(save_path: Path) -> TrackableObjectGraph:
     """The graph of objects that a checkpoint holds."""
     with open_checkpoint(as_path(save_path)) as reader:
-        if not reader.has_tensor(GRAPH_KEY):
+        if (stored := read_object_graph(reader)) is None:
             raise ValueError(f"The checkpoint {save_path!r} is not object-based: a Saver wrote it.")
-        return TrackableObjectGraph.FromString(reader.get_tensor(GRAPH_KEY))
+        return stored
