@@ -107,11 +107,18 @@ def as_stored_array(value: Any) -> np.ndarray:
     return np.asarray(array, to_numpy_dtype(from_numpy_dtype(array.dtype)), order="C")
 
 
-def to_tensor_proto(value: Any, packed: bool = True) -> tensor_pb2.TensorProto:
-    """Encode an array, keeping its dtype and shape. Unless `packed`, the values go in their typed field."""
+def to_tensor_proto(
+    value: Any, packed: bool = True, shape: Sequence[int] | None = None
+) -> tensor_pb2.TensorProto:
+    """Encode an array, keeping its dtype. Unless `packed`, the values go in their typed field.
+
+    `shape` replaces the array's own. Where it is larger, a reader repeats the last value.
+    """
     array = as_stored_array(value)
     enum = from_numpy_dtype(array.dtype)
-    proto = tensor_pb2.TensorProto(dtype=enum, tensor_shape=to_shape_proto(array.shape))
+    proto = tensor_pb2.TensorProto(
+        dtype=enum, tensor_shape=to_shape_proto(array.shape if shape is None else shape)
+    )
     _, field, field_dtype = _row(enum)
     if enum == types_pb2.DT_STRING:
         proto.string_val.extend(map(as_bytes, array.flat))

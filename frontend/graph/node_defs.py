@@ -74,11 +74,7 @@ def _input_name(tensor: Tensor, rename: Rename) -> str:
 
 def _compact(array: np.ndarray) -> Any:
     """A value that is broadcast to its shape is stored once, as TensorFlow stores it."""
-    if array.size <= 1 or any(array.strides):
-        return to_tensor_proto(array)
-    proto = to_tensor_proto(array.flat[:1])
-    proto.tensor_shape.CopyFrom(to_shape_proto(array.shape))
-    return proto
+    return to_tensor_proto(array if any(array.strides) else array.flat[:1], shape=array.shape)
 
 
 def _encode(kind: str, value: Any, rename: Rename) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from tensorboard.compat.proto.tensor_pb2 import TensorProto
 
-from graphlift.formats.tensor_proto import from_tensor_proto, to_shape_proto, to_tensor_proto
+from graphlift.formats.tensor_proto import from_tensor_proto, to_tensor_proto
 from graphlift.frontend.graph.convert import constant
 from graphlift.frontend.graph.graph import Graph
 
@@ -33,9 +33,8 @@ def make_tensor_proto(
     # As in TensorFlow, repeats of the last value are left out, and only the common types are packed.
     given = array.flat[: np.size(values)]
     is_common = array.dtype.kind in "iu" or array.dtype in (np.float32, np.float64) or bool(array.dtype.names)
-    proto = to_tensor_proto(given, packed=is_common and given.size == array.size and array.dtype != np.uint16)
-    proto.tensor_shape.CopyFrom(to_shape_proto(array.shape))
-    return proto
+    packed = is_common and given.size == array.size and array.dtype != np.uint16
+    return to_tensor_proto(given, packed, array.shape)
 
 
 def make_ndarray(tensor: TensorProto) -> np.ndarray:
