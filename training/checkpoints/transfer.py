@@ -73,8 +73,9 @@ def _checked_shape(store: VariableStore, reader: CheckpointReader, entry: Entry)
 def restore(store: VariableStore, entries: Sequence[Entry], prefix: str) -> None:
     """Load the variables: all of them or, if any is missing, unfit or corrupt, none."""
     with open_checkpoint(prefix) as reader:
-        keys = keys_by_name(reader)
-        entries = [entry._replace(key=keys.get(entry.key, entry.key)) for entry in entries]
+        if not all(reader.has_tensor(entry.key) for entry in entries):
+            keys = keys_by_name(reader)
+            entries = [entry._replace(key=keys.get(entry.key, entry.key)) for entry in entries]
         shapes = [_checked_shape(store, reader, entry) for entry in entries]
         for _, key, box, _ in entries:
             reader.verify(key, box.offset, box.shape)

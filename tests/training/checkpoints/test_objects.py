@@ -144,16 +144,11 @@ def test_initializing_leaves_what_a_later_restore_loaded(tmp_path):
         assert session.run(weight) == 1
 
 
-def saved_objects(tmp_path, **names):
-    """A Checkpoint of variables with these names, which hold 1, 2 and so on."""
-    with tf.Graph().as_default(), tf.Session() as session:
-        held = {key: tf.Variable(n + 1.0, name=name) for n, (key, name) in enumerate(names.items())}
-        session.run(tf.global_variables_initializer())
-        return tf.train.Checkpoint(**held).save(tmp_path / "ckpt")
-
-
 def test_a_saver_and_a_warm_start_find_a_variable_by_its_name(tmp_path):
-    path = saved_objects(tmp_path, first="a", second="b")
+    with tf.Graph().as_default(), tf.Session() as session:
+        checkpoint = tf.train.Checkpoint(first=tf.Variable(1.0, name="a"), second=tf.Variable(2.0, name="b"))
+        session.run(tf.global_variables_initializer())
+        path = checkpoint.save(tmp_path / "ckpt")
     a, b = tf.get_variable("a", []), tf.get_variable("b", [])
     tf.train.warm_start(path, "b")
     with tf.Session() as session:
